@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/demo.installed
+	$(BIN)/penward demo
+
+test: .venv/dev.installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# mypy cannot follow setuptools' package-dir, so it gets the installed layout as links.
+lint: .venv/dev.installed .venv/train.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typed/penward
+	ln -sfn -t build/typed/penward ../../../drivers ../../../edge ../../../models
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p penward
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/%.installed
+.venv/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

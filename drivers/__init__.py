@@ -1,0 +1,1 @@
+"""Bytes to pen samples: pad protocols, transports, simulators and recordings."""

@@ -1,0 +1,1 @@
+"""The terminal: capture, one service that holds every rule, the store, and thin fronts on it."""

@@ -1,0 +1,132 @@
+"""A signature: the pen's samples, validated once so that nothing downstream has to."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from penward.models.errors import SignatureError
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+MAX_POINTS = 30_000  # two minutes at 250 Hz
+MAX_DURATION_S = 120.0
+MAX_EXTENT_MM = 10_000.0
+# Real recordings run backwards by a few samples; more than this is a broken clock.
+MAX_BACKWARD_STEP_S = 0.25
+
+REQUIRED_CHANNELS = ("t", "x", "y", "contact")
+OPTIONAL_CHANNELS = ("pressure", "azimuth", "altitude")
+
+
+class Signature:
+    """Read-only arrays of one length: seconds, millimetres with y up, and whether the pen touches.
+
+    Pressure runs from 0 to 1; azimuth and altitude are in degrees. Times may repeat.
+    """
+
+    __slots__ = REQUIRED_CHANNELS + OPTIONAL_CHANNELS
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        x: ArrayLike,
+        y: ArrayLike,
+        contact: ArrayLike,
+        pressure: ArrayLike | None = None,
+        azimuth: ArrayLike | None = None,
+        altitude: ArrayLike | None = None,
+    ) -> None:
+        times = _channel("t", t, None)
+        count = len(times)
+        self.t: Floats = _frozen(_forwards(times))
+        self.x: Floats = _channel("x", x, count)
+        self.y: Floats = _channel("y", y, count)
+        touches = _channel("contact", contact, count)
+        self.contact: Flags = _frozen(touches != 0)
+        self.pressure = None if pressure is None else _channel("pressure", pressure, count)
+        self.azimuth = None if azimuth is None else _channel("azimuth", azimuth, count)
+        self.altitude = None if altitude is None else _channel("altitude", altitude, count)
+        if (touches != self.contact).any():
+            raise SignatureError("contact must be true or false (1 or 0) at every point")
+        if self.pressure is not None and not 0 <= self.pressure.min() <= self.pressure.max() <= 1:
+            raise SignatureError("pressure must lie between 0 and 1: divide it by the pad's full scale")
+        if max(np.ptp(self.x), np.ptp(self.y)) > MAX_EXTENT_MM:
+            raise SignatureError(f"the ink spans more than {MAX_EXTENT_MM:g} mm: give x and y in millimetres")
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __repr__(self) -> str:
+        # Never the arrays: a repr ends up in logs and tracebacks.
+        return f"<Signature of {len(self)} points>"
+
+    @property
+    def channels(self) -> dict[str, NDArray[Any]]:
+        """The arrays that are present, by name, so that `Signature(**channels)` is a copy."""
+        return {name: array for name in self.__slots__ if (array := getattr(self, name)) is not None}
+
+    def replace(self, **changes: ArrayLike | None) -> "Signature":
+        """A signature with some channels replaced, or dropped by passing None."""
+        channels: dict[str, Any] = {**self.channels, **changes}
+        return Signature(**channels)
+
+    def to_json(self) -> dict[str, list[Any]]:
+        """The JSON form: an object of the arrays."""
+        return {name: array.tolist() for name, array in self.channels.items()}
+
+    @property
+    def strokes(self) -> list[slice]:
+        """Each run of samples with contact."""
+        edges = np.flatnonzero(np.diff(self.contact, prepend=False, append=False)).tolist()
+        return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+
+    @property
+    def duration_s(self) -> float:
+        """From the first touch to the last, pen lifts included."""
+        return self._ink_extent(self.t)
+
+    @property
+    def width_mm(self) -> float:
+        return self._ink_extent(self.x)
+
+    @property
+    def height_mm(self) -> float:
+        return self._ink_extent(self.y)
+
+    def _ink_extent(self, values: Floats) -> float:
+        ink = values[self.contact]
+        return float(ink.max() - ink.min()) if len(ink) else 0.0
+
+
+def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+def _channel(name: str, values: ArrayLike, count: int | None) -> Floats:
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise SignatureError(f"{name} must be an array of numbers") from None
+    if array.ndim != 1:
+        raise SignatureError(f"{name} must be a flat array with one value for each point")
+    if count is not None and len(array) != count:
+        raise SignatureError(f"{name} has {len(array)} values but t has {count}: give one for each point")
+    if not 0 < len(array) <= MAX_POINTS:
+        raise SignatureError(f"a signature needs from 1 to {MAX_POINTS} points, and this has {len(array)}")
+    if not np.isfinite(array).all():
+        point = int(np.argmin(np.isfinite(array))) + 1
+        raise SignatureError(f"{name} is NaN, null or infinite at point {point}: give finite numbers")
+    return _frozen(array)
+
+
+def _forwards(times: Floats) -> Floats:
+    held = np.maximum.accumulate(times)
+    if held[-1] - held[0] > MAX_DURATION_S:
+        raise SignatureError(f"the signature lasts more than {MAX_DURATION_S:g} s: give t in seconds")
+    if (held - times).max() > MAX_BACKWARD_STEP_S:
+        point = int(np.argmax(held - times > MAX_BACKWARD_STEP_S)) + 1
+        raise SignatureError(f"t runs backwards at point {point}: give the points in the order written")
+    return held
