@@ -1,0 +1,19 @@
+"""Signature files. The format is recognised by content, and every failure is a `SignatureError`."""
+
+from penward.models.formats.reading import (
+    MAX_FILE_BYTES,
+    describe_ink,
+    parse_ink,
+    parse_signature,
+    read_signature,
+    signature_from_json,
+)
+
+__all__ = [
+    "MAX_FILE_BYTES",
+    "describe_ink",
+    "parse_ink",
+    "parse_signature",
+    "read_signature",
+    "signature_from_json",
+]

@@ -1,0 +1,40 @@
+"""What every reader returns, and the steps that they share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from penward.models.errors import SignatureError
+from penward.models.signature import MAX_POINTS, Flags, Floats, Signature
+
+MM_PER_PIXEL = 25.4 / 96  # a CSS pixel
+
+
+class Ink(NamedTuple):
+    """A file's points. Where `timed` is false the file had no times, and `signature.t` is all zero."""
+
+    signature: Signature
+    format: str
+    timed: bool = True
+
+
+def check_point_count(count: int) -> None:
+    """Refuse too many points before any time or memory is spent on them."""
+    if count > MAX_POINTS:
+        raise SignatureError(f"it holds more than {MAX_POINTS} points: give one signature to a file")
+
+
+def with_pen_lifts(channels: dict[str, Floats], starts_stroke: Flags) -> Signature:
+    """Put a sample without contact halfway between strokes, for formats that record nothing in the air."""
+    contact = channels.get("contact", np.ones(len(starts_stroke)))
+    lifts = np.flatnonzero(starts_stroke[1:] & (contact[1:] != 0) & (contact[:-1] != 0)) + 1
+    filled = {}
+    for name, values in {**channels, "contact": contact}.items():
+        if name in ("contact", "pressure"):
+            between = np.zeros(len(lifts))
+        elif name == "azimuth":
+            between = values[lifts - 1]  # a mean of angles is wrong across north
+        else:
+            between = values[lifts - 1] / 2 + values[lifts] / 2
+        filled[name] = np.insert(values, lifts, between)
+    return Signature(**filled)

@@ -1,0 +1,85 @@
+"""Recognise a file by its content, and hand it to its reader."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from penward.models.errors import SignatureError
+from penward.models.formats.ink import Ink
+from penward.models.formats.json_ink import ink_from_json, read_json
+from penward.models.formats.svc import is_svc, read_svc
+from penward.models.signature import Signature
+
+# The longest signature allowed, with every channel, takes about 5 MB as indented JSON.
+MAX_FILE_BYTES = 8 * 2**20
+
+
+def read_signature(path: str | PathLike[str]) -> Signature:
+    """The signature in a file of any format that Penward reads."""
+    try:
+        with Path(path).open("rb") as file:
+            return parse_signature(file.read(MAX_FILE_BYTES + 1))
+    except OSError as error:
+        raise SignatureError(f"{path}: cannot be read: {error.strerror}") from None
+    except SignatureError as error:
+        raise SignatureError(f"{path}: {error}") from None
+
+
+def parse_signature(data: bytes) -> Signature:
+    """The signature in a file's bytes."""
+    return _timed(_parse(data))
+
+
+def signature_from_json(decoded: object) -> Signature:
+    """The signature in JSON that is already decoded: Penward's object, or signature_pad's array."""
+    with np.errstate(all="ignore"):
+        return _timed(ink_from_json(decoded))
+
+
+def parse_ink(data: bytes) -> Signature:
+    """Like `parse_signature`, but ink without times is read too, with t all zero. For drawing only."""
+    return _parse(data).signature
+
+
+def describe_ink(data: bytes) -> dict[str, Any]:
+    """What a file holds. `duration_s` is None for ink without times."""
+    signature, format_name, timed = _parse(data)
+    return {
+        "format": format_name,
+        "strokes": len(signature.strokes),
+        "duration_s": signature.duration_s if timed else None,
+        "width_mm": signature.width_mm,
+        "height_mm": signature.height_mm,
+        "points": len(signature),
+        "channels": [name for name in signature.channels if timed or name != "t"],
+    }
+
+
+def _timed(ink: Ink) -> Signature:
+    if not ink.timed:
+        raise SignatureError(
+            "the ink has no times (t), and verifying compares how the pen moved: export it with a time for "
+            "each point. Without them it can only be inspected and plotted"
+        )
+    return ink.signature
+
+
+def _parse(data: bytes) -> Ink:
+    if len(data) > MAX_FILE_BYTES:
+        raise SignatureError(f"it is larger than {MAX_FILE_BYTES // 2**20} MB: give one signature to a file")
+    # Overflow in a change of units ends as a value that is not finite, which Signature refuses.
+    with np.errstate(all="ignore"):
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise SignatureError("it is not UTF-8 text") from None
+        opening = text.lstrip()[:1]
+        if not opening:
+            raise SignatureError("the file is empty")
+        if opening in "[{":
+            return read_json(text)
+        if is_svc(text):
+            return read_svc(text)
+        raise SignatureError("it is not a signature file")
