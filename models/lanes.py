@@ -1,0 +1,78 @@
+"""Sixteen float32 values as one numba value.
+
+Left to itself, the compiler guards each short loop with overlap checks and a scalar tail, which cost more
+than the arithmetic. These map straight to LLVM's portable vectors: AVX on x86-64, NEON on arm64.
+Nothing here checks bounds, so callers pad their arrays by `WIDTH`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_LANES = type("Lanes", (types.Type,), {})("Lanes")
+_FUSE = ("contract",)
+
+register_model(type(_LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.bitcast(builder.gep(array.data, [args[1]]), _VECTOR.as_pointer())
+
+
+def _load(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _LANES(array, types.intp), emit
+
+
+def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, _LANES), emit
+
+
+def _splat(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+    return _LANES(types.float32), emit
+
+
+def _pairwise(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    def typed(_: Any, left: Any, right: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda context, builder, signature, args: operation(builder, *args)
+
+    return intrinsic(typed)
+
+
+def _absolute_difference(builder: Any, left: Any, right: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    fabs = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{WIDTH}f32")
+    return builder.call(fabs, [builder.fsub(left, right)])
+
+
+def _squared_difference(builder: Any, left: Any, right: Any) -> Any:
+    difference = builder.fsub(left, right)
+    return builder.fmul(difference, difference, flags=_FUSE)
+
+
+# `load` and `store` take a contiguous float32 array and an offset into its flat memory.
+load = intrinsic(_load)
+store = intrinsic(_store)
+splat = intrinsic(_splat)
+add = _pairwise(lambda builder, left, right: builder.fadd(left, right, flags=_FUSE))
+multiply = _pairwise(lambda builder, left, right: builder.fmul(left, right, flags=_FUSE))
+minimum = _pairwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+absolute_difference = _pairwise(_absolute_difference)
+squared_difference = _pairwise(_squared_difference)
