@@ -1,0 +1,42 @@
+"""What every kernel has: a view of a signature, the part of it that it compares, and a distance."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penward.models.errors import SignatureError
+from penward.models.signature import Signature
+
+Description = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """`distance` takes two results of `describe`, and is symmetric, with zero between equals."""
+
+    name: str
+    subject: str
+    view: Callable[[Signature], Description]
+    rows: tuple[int, ...]  # of the view
+    distance: Callable[[Description, Description], float]
+    needs: tuple[str, ...] = ()  # optional channels of the signature
+
+    def suits(self, signature: Signature) -> bool:
+        return all(channel in signature.channels for channel in self.needs)
+
+
+def describe(signature: Signature, kernels: Iterable[Kernel]) -> dict[str, Description]:
+    """What each kernel compares, by its name. A view that several kernels share is computed once."""
+    if not signature.contact.any():
+        raise SignatureError("the signature has no ink: the pen never touches the pad")
+    views: dict[Callable[[Signature], Description], Description] = {}
+    descriptions = {}
+    for kernel in kernels:
+        if not kernel.suits(signature):
+            raise SignatureError(f"kernel {kernel.name} needs a signature with {', '.join(kernel.needs)}")
+        if kernel.view not in views:
+            views[kernel.view] = kernel.view(signature)
+        descriptions[kernel.name] = views[kernel.view][list(kernel.rows)]
+    return descriptions

@@ -1,0 +1,35 @@
+"""K1 to K12: dynamic time warping on six subsets of the signal, at two rigidities (equation 12)."""
+
+import math
+from functools import partial
+from itertools import product
+
+from penward.models.kernels.kernel import Kernel
+from penward.models.kernels.signals import ACCELERATION, COORDINATES, PRESSURE, TILT, VELOCITY, signal
+from penward.models.signature import OPTIONAL_CHANNELS
+from penward.models.warping import Series, warp_cost
+
+RIGIDITIES = (10, 20)  # the paper's beta
+PENALTY_PER_RIGIDITY = 0.025  # for each row and each non-diagonal step
+
+_SUBSETS = (
+    ("coordinates", COORDINATES, ()),
+    ("tilt", TILT, ("azimuth", "altitude")),
+    ("pressure", PRESSURE, ("pressure",)),
+    ("coordinates, velocity, acceleration", COORDINATES + VELOCITY + ACCELERATION, ()),
+    ("coordinates, tilt, pressure", COORDINATES + TILT + PRESSURE, OPTIONAL_CHANNELS),
+    ("all components", COORDINATES + TILT + PRESSURE + VELOCITY + ACCELERATION, OPTIONAL_CHANNELS),
+)
+
+
+def warped_distance(rigidity: float, a: Series, b: Series) -> float:
+    """Equation 12, for each row and sample, so that a long signature is no further from its like."""
+    rows = len(a)
+    cost = warp_cost(a, b, PENALTY_PER_RIGIDITY * rigidity * rows, False)
+    return math.sqrt(cost / (rows * (a.shape[1] + b.shape[1])))
+
+
+ON_LINE = tuple(
+    Kernel(f"K{number}", f"{subject}; β = {beta}", signal, rows, partial(warped_distance, beta), needs)
+    for number, ((subject, rows, needs), beta) in enumerate(product(_SUBSETS, RIGIDITIES), start=1)
+)
