@@ -1,5 +1,6 @@
 """A signature: the pen's samples, validated once so that nothing downstream has to."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -38,22 +39,15 @@ class Signature:
         azimuth: ArrayLike | None = None,
         altitude: ArrayLike | None = None,
     ) -> None:
-        times = _channel("t", t, None)
-        count = len(times)
-        self.t: Floats = _frozen(_forwards(times))
-        self.x: Floats = _channel("x", x, count)
-        self.y: Floats = _channel("y", y, count)
-        touches = _channel("contact", contact, count)
-        self.contact: Flags = _frozen(touches != 0)
-        self.pressure = None if pressure is None else _channel("pressure", pressure, count)
-        self.azimuth = None if azimuth is None else _channel("azimuth", azimuth, count)
-        self.altitude = None if altitude is None else _channel("altitude", altitude, count)
-        if (touches != self.contact).any():
-            raise SignatureError("contact must be true or false (1 or 0) at every point")
-        if self.pressure is not None and not 0 <= self.pressure.min() <= self.pressure.max() <= 1:
-            raise SignatureError("pressure must lie between 0 and 1: divide it by the pad's full scale")
-        if max(np.ptp(self.x), np.ptp(self.y)) > MAX_EXTENT_MM:
-            raise SignatureError(f"the ink spans more than {MAX_EXTENT_MM:g} mm: give x and y in millimetres")
+        given = zip(self.__slots__, (t, x, y, contact, pressure, azimuth, altitude), strict=True)
+        rows = _checked({name: row for name, row in given if row is not None or name in REQUIRED_CHANNELS})
+        self.t: Floats = rows["t"]
+        self.x: Floats = rows["x"]
+        self.y: Floats = rows["y"]
+        self.contact: Flags = rows["contact"]
+        self.pressure: Floats | None = rows.get("pressure")
+        self.azimuth: Floats | None = rows.get("azimuth")
+        self.altitude: Floats | None = rows.get("altitude")
 
     def __len__(self) -> int:
         return len(self.t)
@@ -100,32 +94,52 @@ class Signature:
         return float(ink.max() - ink.min()) if len(ink) else 0.0
 
 
-def _frozen(array: NDArray[Any]) -> NDArray[Any]:
-    array.flags.writeable = False
-    return array
+def _checked(channels: dict[str, ArrayLike | None]) -> dict[str, NDArray[Any]]:
+    """Read-only copies. They share one table, so that each check is one pass over every channel."""
+    table = _table(channels)
+    lows, highs = table.min(axis=1).tolist(), table.max(axis=1).tolist()
+    for row, (name, low, high) in enumerate(zip(channels, lows, highs, strict=True)):
+        if not -math.inf < low <= high < math.inf:
+            point = int(np.argmin(np.isfinite(table[row]))) + 1
+            raise SignatureError(f"{name} is NaN, null or infinite at point {point}: give finite numbers")
+        if name == "t" and high - low > MAX_DURATION_S:
+            raise SignatureError(f"the signature lasts more than {MAX_DURATION_S:g} s: give t in seconds")
+        if name in ("x", "y") and high - low > MAX_EXTENT_MM:
+            raise SignatureError(f"the ink spans more than {MAX_EXTENT_MM:g} mm: give x and y in millimetres")
+        if name == "pressure" and (low < 0 or high > 1):
+            raise SignatureError("pressure must lie between 0 and 1: divide it by the pad's full scale")
+    times, touches = table[0], table[3]
+    if np.count_nonzero(times[1:] < times[:-1]):
+        times[:] = _forwards(times)
+    contact = touches == 1
+    if np.count_nonzero(contact) != np.count_nonzero(touches):
+        raise SignatureError("contact must be true or false (1 or 0) at every point")
+    table.setflags(write=False)
+    contact.setflags(write=False)
+    return {name: contact if name == "contact" else table[row] for row, name in enumerate(channels)}
 
 
-def _channel(name: str, values: ArrayLike, count: int | None) -> Floats:
-    try:
-        array = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        raise SignatureError(f"{name} must be an array of numbers") from None
-    if array.ndim != 1:
-        raise SignatureError(f"{name} must be a flat array with one value for each point")
-    if count is not None and len(array) != count:
-        raise SignatureError(f"{name} has {len(array)} values but t has {count}: give one for each point")
-    if not 0 < len(array) <= MAX_POINTS:
-        raise SignatureError(f"a signature needs from 1 to {MAX_POINTS} points, and this has {len(array)}")
-    if not np.isfinite(array).all():
-        point = int(np.argmin(np.isfinite(array))) + 1
-        raise SignatureError(f"{name} is NaN, null or infinite at point {point}: give finite numbers")
-    return _frozen(array)
+def _table(channels: dict[str, ArrayLike | None]) -> Floats:
+    rows: list[Floats] = []
+    for name, values in channels.items():
+        try:
+            row = np.asarray(values, dtype=np.float64)
+        except (TypeError, ValueError, OverflowError):
+            raise SignatureError(f"{name} must be an array of numbers") from None
+        if row.ndim != 1:
+            raise SignatureError(f"{name} must be a flat array with one value for each point")
+        if rows and len(row) != len(rows[0]):
+            raise SignatureError(
+                f"{name} has {len(row)} values but t has {len(rows[0])}: give one for each point"
+            )
+        if not 0 < len(row) <= MAX_POINTS:
+            raise SignatureError(f"a signature needs from 1 to {MAX_POINTS} points, and this has {len(row)}")
+        rows.append(row)
+    return np.array(rows)
 
 
 def _forwards(times: Floats) -> Floats:
     held = np.maximum.accumulate(times)
-    if held[-1] - held[0] > MAX_DURATION_S:
-        raise SignatureError(f"the signature lasts more than {MAX_DURATION_S:g} s: give t in seconds")
     if (held - times).max() > MAX_BACKWARD_STEP_S:
         point = int(np.argmax(held - times > MAX_BACKWARD_STEP_S)) + 1
         raise SignatureError(f"t runs backwards at point {point}: give the points in the order written")
