@@ -19,7 +19,7 @@ _FINENESS = 4  # places averaged for each point
 
 
 class Outline(NamedTuple):
-    """`points` are centred on 0 with a root mean square of 1: `centre + radius * points` is in millimetres."""
+    """`points` have a mean of 0 and a root mean square of 1. `centre + radius * points` is in mm."""
 
     points: Points
     seconds: Floats  # when the pen passed each point, counting only its time on the pad

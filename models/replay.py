@@ -1,0 +1,198 @@
+"""Tell a copy of a signature from a new one: no hand draws the same line twice.
+
+A sketch holds the steps of the signature's outline in x, y and time, a byte each, with no time for a step
+in the air. It can be drawn, so keep it as secret as ink.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penward.models.jit import compiled
+from penward.models.outline import Points, outline
+from penward.models.signature import Flags, Floats, Signature
+
+Track = NDArray[np.float32]  # a sketch's running sums: rows of x, y, time and steps in the air
+
+_POINTS = 160
+SKETCH_BYTES = 3 * _POINTS
+
+# Between what copies and what two genuine signatures measure in benchmarks/ink_rules.py.
+COPY_DISTANCE = 0.016
+
+_MOST_SLIP = 22  # points that a copy may have lost from either end
+_STRETCH = _POINTS // 2 - _MOST_SLIP
+_CANDIDATES = 4  # the likest sketches, which alone are fitted closely
+_LEAST_LIKENESS = 0.7
+_ROUNDS = 6
+_SLIDING_REACH = 4  # points to each side that slide together
+_PACE_SPAN = 6
+_PACE_WEIGHT = 0.12
+_MOST_PACE = 0.08  # so that an exact line is a copy at any pace
+
+
+def sketch(signature: Signature) -> bytes:
+    """`SKETCH_BYTES` bytes by which `is_copy` knows the signature again."""
+    line = outline(signature, _POINTS)
+    return _packed(line.points, line.seconds, line.inked).tobytes()
+
+
+def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
+    """Whether a sketch is one of the others, even if moved, scaled, turned, re-timed, trimmed or jittered."""
+    return least_distance(sketch, others) < COPY_DISTANCE
+
+
+def least_distance(sketch: bytes, others: Sequence[bytes]) -> float:
+    """How far the line lies from the closest of the others, in its own radii. Infinite if none is near."""
+    return _least_distance(np.frombuffer(b"".join([sketch, *others]), np.int8).reshape(-1, 3, _POINTS))
+
+
+@compiled
+def _packed(points: Points, seconds: Floats, inked: Flags) -> NDArray[np.int8]:
+    steps = np.zeros((3, _POINTS), np.int8)
+    # Positions are rounded, not steps, so that the errors do not add up.
+    places = points * (125 / (np.abs(points[1:] - points[:-1]).max() + 1e-9))
+    tick = (seconds[-1] - seconds[0]) / _POINTS / 20 + 1e-9
+    for point in range(1, _POINTS):
+        steps[0, point] = round(places[point].real) - round(places[point - 1].real)
+        steps[1, point] = round(places[point].imag) - round(places[point - 1].imag)
+        if inked[point]:
+            steps[2, point] = min(max(round((seconds[point] - seconds[point - 1]) / tick), 1), 127)
+    return steps
+
+
+@compiled
+def _least_distance(sketches: NDArray[np.int8]) -> float:
+    tracks = np.empty((len(sketches), 4, _POINTS), np.float32)
+    for number in range(len(sketches)):
+        x = y = time = lifted = 0
+        for point in range(_POINTS):
+            x += sketches[number, 0, point]
+            y += sketches[number, 1, point]
+            time += sketches[number, 2, point]
+            lifted += sketches[number, 2, point] == 0
+            tracks[number, 0, point], tracks[number, 1, point] = x, y
+            tracks[number, 2, point], tracks[number, 3, point] = time, lifted
+
+    track, others = tracks[0], tracks[1:]
+    early, early_likeness = _slips(track, others, _MOST_SLIP)
+    late, late_likeness = _slips(track, others, _POINTS // 2)
+    likeness = np.minimum(early_likeness, late_likeness)
+    least = math.inf
+    for _ in range(min(_CANDIDATES, len(others))):
+        best = likeness.argmax()
+        if likeness[best] > _LEAST_LIKENESS:
+            places = np.empty(_POINTS)
+            drift = (late[best] - early[best]) / _STRETCH
+            for point in range(_POINTS):
+                places[point] = point + early[best] + drift * (point - _MOST_SLIP - _STRETCH / 2)
+            least = min(least, _distance(track, others[best], places))
+        likeness[best] = 0
+    return least
+
+
+@compiled
+def _slips(track: Track, others: Track, start: int) -> tuple[Floats, Floats]:
+    """The shift at which each other best matches a stretch of `track`, and their squared correlation."""
+    x, y = track[0, start : start + _STRETCH].copy(), track[1, start : start + _STRETCH].copy()
+    x -= x.mean()
+    y -= y.mean()
+    power = (x * x + y * y).sum()
+    slips, likeness = np.zeros(len(others)), np.zeros(len(others))
+    for number in range(len(others)):
+        for slip in range(-_MOST_SLIP, _MOST_SLIP + 1, 2):
+            u, v = others[number, 0, start + slip :], others[number, 1, start + slip :]
+            along = across = sum_u = sum_v = squares = np.float32(0)
+            for point in range(_STRETCH):
+                along += x[point] * u[point] + y[point] * v[point]
+                across += x[point] * v[point] - y[point] * u[point]
+                sum_u += u[point]
+                sum_v += v[point]
+                squares += u[point] * u[point] + v[point] * v[point]
+            spread = squares - (sum_u * sum_u + sum_v * sum_v) / _STRETCH
+            match = (along * along + across * across) / (power * spread + 1)
+            if match > likeness[number]:
+                slips[number], likeness[number] = slip, match
+    return slips, likeness
+
+
+@compiled
+def _distance(track: Track, other: Track, places: Floats) -> float:
+    """Lay `other` over `track` and slide its points along it, in turns. Measure the gap and the pace.
+
+    `places` starts as a guess at where on `other` each point of `track` lies.
+    """
+    own, laid, heading = np.empty((3, _POINTS), np.complex128)
+    weights, times = np.empty((2, _POINTS))
+    pull, stiffness = np.zeros((2, _POINTS + 1))
+    gap = 0.0
+    for _ in range(_ROUNDS):
+        for point in range(_POINTS):
+            index = min(max(int(places[point]), 0), _POINTS - 2)
+            share = places[point] - index
+            here = complex(other[0, index], other[1, index])
+            heading[point] = complex(other[0, index + 1], other[1, index + 1]) - here
+            own[point] = complex(track[0, point], track[1, point])
+            laid[point] = here + share * heading[point]
+            times[point] = other[2, index] + share * (other[2, index + 1] - other[2, index])
+            # Pads differ most in where they see the pen land and lift, so only ink counts.
+            inked = track[3, point] == track[3, max(point - 1, 0)]
+            weights[point] = inked and 0 <= share <= 1 and other[3, index + 1] == other[3, max(index - 1, 0)]
+        if weights.sum() < _POINTS / 8:
+            return math.inf
+        radius = _lay_over(own, laid, heading, weights)
+        gap = 0.0
+        for point in range(_POINTS):
+            miss = (own[point] - laid[point]) * heading[point].conjugate()
+            length = heading[point].real ** 2 + heading[point].imag ** 2 + 1e-9
+            gap += weights[point] * abs(miss.imag) / (math.sqrt(length) * radius)
+            trust = max(weights[point], 0.1)
+            pull[point + 1] = pull[point] + trust * miss.real
+            stiffness[point + 1] = stiffness[point] + trust * length
+        for point in range(_POINTS):
+            low, high = max(point - _SLIDING_REACH, 0), min(point + _SLIDING_REACH + 1, _POINTS)
+            places[point] += (pull[high] - pull[low]) / (stiffness[high] - stiffness[low] + 1)
+    return gap / float(weights.sum()) + _PACE_WEIGHT * _pace_difference(track[2], times, weights)
+
+
+@compiled
+def _lay_over(own: Points, laid: Points, heading: Points, weights: Floats) -> float:
+    """Centre `own`, move `laid` and `heading` by the closest affine map, and give the radius of `own`."""
+    count = weights.sum()
+    own -= (own * weights).sum() * (1 / count)
+    laid -= (laid * weights).sum() * (1 / count)
+    own_power = power = 1e-9
+    straight = mirrored = lean = 0j
+    for point in range(_POINTS):
+        a, b = own[point] * weights[point], laid[point] * weights[point]
+        own_power += a.real**2 + a.imag**2
+        power += b.real**2 + b.imag**2
+        straight += a * b.conjugate()
+        mirrored += a * b
+        lean += b * b
+    inverse = 1 / (power**2 * (1 + 1e-9) - abs(lean) ** 2)
+    turn = (straight * power - mirrored * lean.conjugate()) * inverse
+    skew = (mirrored * power - straight * lean) * inverse
+    for point in range(_POINTS):
+        laid[point] = turn * laid[point] + skew * laid[point].conjugate()
+        heading[point] = turn * heading[point] + skew * heading[point].conjugate()
+    return math.sqrt(own_power / count)
+
+
+@compiled
+def _pace_difference(own: NDArray[np.float32], other: Floats, weights: Floats) -> float:
+    """The mean relative difference in the time taken over short runs of ink, whatever the overall speed."""
+    mine, theirs = np.zeros((2, _POINTS))
+    runs = inked_for = 0
+    for point in range(_POINTS):
+        inked_for = inked_for + 1 if weights[point] else 0
+        if inked_for > _PACE_SPAN:
+            mine[runs] = own[point] - own[point - _PACE_SPAN]
+            theirs[runs] = abs(other[point] - other[point - _PACE_SPAN])
+            runs += 1
+    if not runs:
+        return _MOST_PACE
+    mine, theirs = mine[:runs], theirs[:runs] * (mine.sum() / (theirs.sum() + 1e-9))
+    return min(float(np.mean(2 * np.abs(mine - theirs) / (mine + theirs))), _MOST_PACE)
