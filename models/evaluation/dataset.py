@@ -25,6 +25,7 @@ _STRAY = re.compile(
     r"(^|/)(\.|__MACOSX/)|(^|/)(readme|licen[cs]e|notes)[^/]*$|(~|\.(db|ini|md|pdf|png|jpe?g))$",
     re.IGNORECASE,
 )
+_IS_GENUINE = {"genuine": True, "forgeries": False, "forgery": False, "forged": False}
 _LAYOUTS = "give SVC2004's files (U1S1.TXT or USER1_1.txt), or <writer>/genuine/ and <writer>/forgeries/"
 
 
@@ -40,9 +41,12 @@ class Writer:
 
 @dataclass(frozen=True)
 class Dataset:
+    """`ignored` names the files that fit neither layout, in case a folder's name is mistyped."""
+
     name: str
     signatures: tuple[Signature, ...]
     writers: tuple[Writer, ...]
+    ignored: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -65,6 +69,10 @@ class Dataset:
         """Some of the writers, such as one fold. Signatures keep their indices."""
         return replace(self, writers=tuple(writers))
 
+    def title(self, protocol: str, **settings: int) -> str:
+        counts = {"writers": len(self.writers), **settings}
+        return f"{protocol} on {self.name}: " + ", ".join(f"{name} {count}" for name, count in counts.items())
+
     def mapped(self, change: Callable[[Signature], Signature]) -> "Dataset":
         return replace(self, signatures=tuple(map(change, self.signatures)))
 
@@ -83,20 +91,21 @@ class _Place(NamedTuple):
 
 
 def load_dataset(source: str | Path) -> Dataset:
-    """Read a zip or folder. Files that belong to neither layout are ignored."""
+    """Read a zip or folder."""
     source = Path(source)
     try:
         with _opened(source) as (listing, open_file):
-            placed = _placed(listing)
+            placed, ignored = _placed(listing)
             if not placed:
                 raise DatasetError(f"{source} holds no signatures: {_LAYOUTS}")
-            signatures = {file: _parse(file, open_file) for file in placed}
+            signatures = tuple(_parse(file, open_file) for file in placed)
     except zipfile.BadZipFile as error:
         raise DatasetError(f"{source} is neither a folder nor a sound zip ({error}): {_LAYOUTS}") from None
     # The last two are zipfile's answers to a password and to an unknown compression.
     except (OSError, EOFError, zlib.error, RuntimeError, NotImplementedError) as error:
         raise DatasetError(f"cannot read {source}: {error}") from None
-    return _assemble(source.resolve().name, placed, signatures)
+    name = _printable(source.resolve().name)
+    return Dataset(name, signatures, _writers(placed.values(), name), ignored)
 
 
 @contextmanager
@@ -109,22 +118,28 @@ def _opened(source: Path) -> Iterator[tuple[Iterable[_File], Callable[[str], IO[
         yield listing, lambda name: (source / name).open("rb")
     else:
         with zipfile.ZipFile(source) as archive:
-            members = {str(PurePosixPath(m.filename)): m for m in archive.infolist() if not m.is_dir()}
+            # Some Windows tools write backslashes.
+            paths = {member.filename.replace("\\", "/"): member for member in archive.infolist()}
+            members = {
+                str(PurePosixPath(path)): each for path, each in paths.items() if not path.endswith("/")
+            }
             listing = (_File(PurePosixPath(name), member.file_size) for name, member in members.items())
             yield listing, lambda name: archive.open(members[name])
 
 
-def _placed(listing: Iterable[_File]) -> dict[_File, _Place]:
+def _placed(listing: Iterable[_File]) -> tuple[dict[_File, _Place], tuple[str, ...]]:
     files = list(islice(listing, MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise DatasetError(f"the data set has more than {MAX_FILES} files: evaluate it in parts")
-    files.sort(key=lambda file: _natural(file.path))
+    files = sorted(
+        (file for file in files if not _STRAY.search(str(file.path))), key=lambda f: _natural(f.path)
+    )
     placed = {file: place for file in files if (place := _place(file.path))}
     if sum(file.size for file in placed) > MAX_TOTAL_BYTES:
         raise DatasetError(
             f"the data set unpacks to more than {MAX_TOTAL_BYTES >> 30} GB: evaluate it in parts"
         )
-    return placed
+    return placed, tuple(_printable(str(file.path)) for file in files if file not in placed)
 
 
 def _natural(path: PurePosixPath) -> list[str | tuple[int, str]]:
@@ -134,11 +149,9 @@ def _natural(path: PurePosixPath) -> list[str | tuple[int, str]]:
 
 
 def _place(path: PurePosixPath) -> _Place | None:
-    if _STRAY.search(str(path)):
-        return None
     for folder in path.parents:
-        if folder.name.casefold() in ("genuine", "forgeries"):
-            return _Place(folder.parent, folder.name.casefold() == "genuine", None)
+        if folder.name.casefold() in _IS_GENUINE:
+            return _Place(folder.parent, _IS_GENUINE[folder.name.casefold()], None)
     if match := _SVC_NAME.fullmatch(path.name):
         writer, number = filter(None, match.groups())
         return _Place(path.parent / writer.upper(), int(number) <= _SVC_GENUINE, int(number))
@@ -150,14 +163,17 @@ def _parse(file: _File, open_file: Callable[[str], IO[bytes]]) -> Signature:
         raise DatasetError(f"{file.path} is over {MAX_FILE_BYTES >> 20} MB, so it is no signature: remove it")
     try:
         with open_file(str(file.path)) as stream:
-            return parse_signature(stream.read(file.size))
+            signature = parse_signature(stream.read(file.size))
     except SignatureError as error:
         raise DatasetError(f"{file.path}: {error}") from None
+    if not signature.contact.any():
+        raise DatasetError(f"{file.path} holds no ink, as the pen never touches: remove it")
+    return signature
 
 
-def _assemble(name: str, placed: dict[_File, _Place], signatures: dict[_File, Signature]) -> Dataset:
+def _writers(places: Iterable[_Place], dataset_name: str) -> tuple[Writer, ...]:
     by_writer: dict[PurePosixPath, list[tuple[int, _Place]]] = defaultdict(list)
-    for index, place in enumerate(placed.values()):
+    for index, place in enumerate(places):
         by_writer[place.writer].append((index, place))
     namesakes = Counter(path.name for path in by_writer)
     writers = []
@@ -167,5 +183,10 @@ def _assemble(name: str, placed: dict[_File, _Place], signatures: dict[_File, Si
         numbers = [place.number for _, place in own if place.number is not None]
         first_visit = sum(number <= _SVC_FIRST_VISIT for number in numbers) if numbers else len(genuine) // 2
         label = path.name if namesakes[path.name] == 1 else str(path)
-        writers.append(Writer(label or name, genuine, forgeries, first_visit))
-    return Dataset(name, tuple(signatures.values()), tuple(writers))
+        writers.append(Writer(_printable(label or dataset_name), genuine, forgeries, first_visit))
+    return tuple(writers)
+
+
+def _printable(name: str) -> str:
+    """A file name need not be valid UTF-8, but JSON and pictures must be."""
+    return name.encode(errors="backslashreplace").decode()

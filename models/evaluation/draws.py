@@ -14,6 +14,7 @@ Kind = Literal["genuine", "skilled", "random"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 RANDOM_FORGERIES = 20
+FEWER_REFERENCES = ", or enrol on fewer with --references (3 at least)"
 
 
 class Trial(NamedTuple):
@@ -37,7 +38,7 @@ class Enrolment:
 
 def generator(seed: int, draw: int, writer: Writer) -> np.random.Generator:
     """Seeded by name, so that a writer gets the same references in a fold as in the whole set."""
-    return np.random.default_rng([seed, draw, zlib.crc32(writer.name.encode(errors="replace"))])
+    return np.random.default_rng([seed, draw, zlib.crc32(writer.name.encode())])
 
 
 def pick(rng: np.random.Generator, pool: tuple[int, ...] | list[int], count: int) -> tuple[int, ...]:

@@ -8,7 +8,14 @@ import numpy as np
 
 from penward.models.errors import DatasetError
 from penward.models.evaluation.dataset import Dataset
-from penward.models.evaluation.draws import KINDS, FieldProtocol, Kind, draw_enrolments, with_enough
+from penward.models.evaluation.draws import (
+    FEWER_REFERENCES,
+    KINDS,
+    FieldProtocol,
+    Kind,
+    draw_enrolments,
+    with_enough,
+)
 from penward.models.evaluation.parallel import map_jobs
 from penward.models.evaluation.rates import UNSCORED, Rate, Scores
 from penward.models.evaluation.report import (
@@ -42,8 +49,7 @@ def evaluate_field(
     workers: int | None = None,
 ) -> Report:
     """Run later-visit, any-visit or ageing on the signatures as they are given."""
-    advice = ", or enrol on fewer with --references (3 at least)" if references > 3 else ""
-    usable, notes = with_enough(dataset, protocol, references + 1, advice)
+    usable, notes = with_enough(dataset, protocol, references + 1, FEWER_REFERENCES)
     enrolments = draw_enrolments(dataset, protocol, draws=draws, seed=seed, references=references)
     if all(trial.kind == "genuine" for enrolment in enrolments for trial in enrolment.trials):
         raise DatasetError(
@@ -56,11 +62,7 @@ def evaluate_field(
         progress=protocol if progress else None,
         workers=workers,
     )
-    title = (
-        f"{protocol} on {dataset.name}: writers {len(usable.writers)}, references {references}, "
-        f"draws {draws}, seed {seed}"
-    )
-    report = summarise(title, outcomes)
+    report = summarise(usable.title(protocol, references=references, draws=draws, seed=seed), outcomes)
     return replace(report, data={"references": references, **report.data}, notes=[*notes, *report.notes])
 
 
@@ -71,7 +73,7 @@ def summarise(title: str, outcomes: Sequence[Scored | Refused]) -> Report:
     if not scored:
         raise DatasetError(f"every enrolment was refused; {refused[0].enrolment.writer}: {refused[0].reason}")
     scores = Scores.of([each.enrolment for each in scored], [each.scores for each in scored])
-    kinds = [kind for kind in KINDS if (scores.kind == kind).any()]
+    kinds = scores.kinds
     eers = {kind: scores.eer(kind) for kind in kinds[1:]}
     levels = {level: _errors_at(level, scored, scores, kinds) for level in LEVELS}
     kernels = mean_shares((each.enrolment.writer, _normalised(each.kernels)) for each in scored)

@@ -8,16 +8,17 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from penward.models.evaluation.rates import det_curve, equal_error_rate
-from penward.models.evaluation.report import Choices, DetCurves, Histograms, Picture, Report
+from penward.models.evaluation.report import Choices, Curves, DetCurves, Histograms, Picture, Report
 
 _DET_TICKS = np.array([0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60])
 _MAX_NAMED_WRITERS = 150
-_STYLE = {"text.parse_math": False, "figure.constrained_layout.use": True, "axes.titlesize": 10}
 
 
 def write_pictures(report: Report, folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
     paths = []
-    with rc_context(_STYLE):
+    # Writers' names come from file names, so a $ in one must not start a formula.
+    with rc_context({"text.parse_math": False, "figure.constrained_layout.use": True}):
         for name, picture in report.pictures.items():
             paths.append(folder / f"{name}.png")
             _draw(picture).savefig(paths[-1], dpi=110)
@@ -30,6 +31,8 @@ def _draw(picture: Picture) -> Figure:
             figure = _det(picture)
         case Histograms():
             figure = _histograms(picture)
+        case Curves():
+            figure = _curves(picture)
         case Choices():
             figure = _choices(picture)
     figure.suptitle(picture.title, fontsize=10, wrap=True)
@@ -70,8 +73,21 @@ def _histograms(picture: Histograms) -> Figure:
     # Linear near nought and logarithmic above, since the errors are in the tails.
     axes.set_yscale("symlog", linthresh=1)
     axes.set_yticks([0, 1, 10, 100], ["0", "1", "10", "100"])
-    axes.set(xlabel="Score", ylabel="Share of trials, %")
+    axes.set(xlabel=picture.label, ylabel="Share of trials, %")
     figure.legend(loc="outside lower center", ncols=len(scored), frameon=False)
+    return figure
+
+
+def _curves(picture: Curves) -> Figure:
+    figure = Figure(figsize=(8, 5))
+    axes = figure.subplots()
+    for label, percents in picture.percents.items():
+        axes.plot(picture.steps, percents, marker=".", label=label)
+    axes.set_yscale("symlog", linthresh=0.5)
+    axes.set_yticks(_DET_TICKS[1:], [f"{tick:g}" for tick in _DET_TICKS[1:]])
+    axes.set(xlabel=picture.axis, ylabel="Equal error rate, %", ylim=(0, _DET_TICKS[-1]))
+    axes.grid(linewidth=0.3)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 
-from penward.models.evaluation.draws import Enrolment, Kind
+from penward.models.evaluation.draws import KINDS, Enrolment, Kind
 from penward.models.signature import Flags, Floats
 
 RESAMPLES = 1000
@@ -54,8 +55,13 @@ class Scores:
             np.concatenate([np.asarray(each, dtype=np.float64) for each in scores]),
         )
 
+    @property
+    def kinds(self) -> list[Kind]:
+        """Those with a trial, genuine first."""
+        return [kind for kind in KINDS if (self.kind == kind).any()]
+
     def of_kind(self, kind: Kind) -> Floats:
-        return self.score[self.kind == kind]
+        return np.extract(self.kind == kind, self.score)
 
     def eer(self, against: Kind, resamples: int = RESAMPLES) -> Rate:
         """The mean over draws of the equal error rate, each draw with one threshold for all writers."""
@@ -63,14 +69,7 @@ class Scores:
         writer, weights = _resampled(self.writer[rows], resamples)
         score, genuine, draw = self.score[rows], self.kind[rows] == "genuine", self.draw[rows]
         draws = [draw == each for each in np.unique(draw)]
-        # In blocks, so that memory does not grow with resamples × trials.
-        blocks = np.array_split(weights, 1 + len(weights) * len(score) // len(draws) // 2_000_000)
-        rates = np.array(
-            [
-                np.concatenate([_eers(score[at], genuine[at], block[:, writer[at]]) for block in blocks])
-                for at in draws
-            ]
-        )
+        rates = np.array([_weighted_eers(score[at], genuine[at], writer[at], weights) for at in draws])
         counted = np.isfinite(rates)
         with np.errstate(invalid="ignore"):
             means = np.where(counted, rates, 0).sum(axis=0) / counted.sum(axis=0)
@@ -91,39 +90,46 @@ def error_rate(writer: ArrayLike, wrong: ArrayLike, resamples: int = RESAMPLES) 
 
 def equal_error_rate(genuine: ArrayLike, forged: ArrayLike) -> float:
     """As a fraction, interpolated between the two thresholds on either side of the crossing."""
-    scores, is_genuine = _joined(genuine, forged)
-    return float(_eers(scores, is_genuine, np.ones((1, len(scores))))[0])
+    accepted, refused = det_curve(genuine, forged)
+    return float(_crossings(accepted[None], refused[None])[0])
 
 
 def det_curve(genuine: ArrayLike, forged: ArrayLike) -> tuple[Floats, Floats]:
     """The fractions of forgeries accepted and of genuine refused, as the threshold rises."""
-    scores, is_genuine = _joined(genuine, forged)
-    accepted, refused = _curves(scores, is_genuine, np.ones((1, len(scores))))
+    scores = np.append(np.asarray(genuine, dtype=np.float64), forged)
+    tallies = _tallies(scores, np.arange(len(scores)) < np.size(genuine), np.zeros(len(scores), np.intp), 1)
+    accepted, refused = _curves(tallies, np.ones((1, 1)))
     return accepted[0], refused[0]
 
 
-def _joined(genuine: ArrayLike, forged: ArrayLike) -> tuple[Floats, Flags]:
-    scores = np.append(np.asarray(genuine, dtype=np.float64), forged)
-    return scores, np.arange(len(scores)) < np.size(genuine)
+def _weighted_eers(scores: Floats, genuine: Flags, writer: NDArray[np.intp], weights: Floats) -> Floats:
+    """One for each row of writers' weights; NaN where a row weights no genuine trial, or no forgery."""
+    tallies = _tallies(scores, genuine, writer, weights.shape[1])
+    # In blocks, so that memory does not grow with resamples × trials.
+    blocks = np.array_split(weights, 1 + len(weights) * tallies[0].shape[1] // 1_000_000)
+    return np.concatenate([_crossings(*_curves(tallies, block)) for block in blocks])
 
 
-def _curves(scores: Floats, genuine: Flags, weights: Floats) -> tuple[Floats, Floats]:
-    """One curve for each row of trial weights. Equal scores pass a threshold together."""
-    order = np.argsort(scores)
-    ranked, weights = scores[order], weights[:, order]
-    ends = np.append(ranked[1:] != ranked[:-1], True)
+def _tallies(scores: Floats, genuine: Flags, writer: NDArray[np.intp], writers: int) -> list[csr_array]:
+    """Each writer's forged and genuine trials in each step of the curve, lowest scores first.
 
-    def share_below(chosen: Flags) -> Floats:
-        below = np.cumsum(weights * chosen[order], axis=1)[:, ends]
-        with np.errstate(invalid="ignore"):
-            return np.hstack([np.zeros((len(below), 1)), below]) / below[:, -1:]
-
-    return 1 - share_below(~genuine), share_below(genuine)
+    Equal scores pass a threshold together. So may a run of one kind, as the curve is straight along it.
+    """
+    rank = np.unique(scores, return_inverse=True)[1]
+    share = np.bincount(rank, genuine) / np.bincount(rank)
+    step = np.cumsum(np.append(False, (share[1:] != share[:-1]) | (share[1:] % 1 > 0)))[rank]
+    shape = (writers, step.max() + 1)
+    return [csr_array((kind.astype(np.float64), (writer, step)), shape) for kind in (~genuine, genuine)]
 
 
-def _eers(scores: Floats, genuine: Flags, weights: Floats) -> Floats:
-    """NaN for a row that weights no genuine trial, or no forgery."""
-    accepted, refused = _curves(scores, genuine, weights)
+def _curves(tallies: list[csr_array], weights: Floats) -> tuple[Floats, Floats]:
+    below = [np.pad(np.cumsum(weights @ tally, axis=1), ((0, 0), (1, 0))) for tally in tallies]
+    with np.errstate(invalid="ignore"):
+        forged, genuine = (counts / counts[:, -1:] for counts in below)
+    return 1 - forged, genuine
+
+
+def _crossings(accepted: Floats, refused: Floats) -> Floats:
     gap = accepted - refused
     rows, after = np.arange(len(gap)), np.argmax(gap <= 0, axis=1)
     part = gap[rows, after - 1] / (gap[rows, after - 1] - gap[rows, after])

@@ -37,6 +37,17 @@ class Histograms:
     title: str
     scores: Mapping[str, Floats]
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    label: str = "Score"
+
+
+@dataclass(frozen=True)
+class Curves:
+    """For each label, an equal error rate in percent at each of `steps`."""
+
+    title: str
+    axis: str
+    steps: Sequence[float]
+    percents: Mapping[str, Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Choices:
     names: Sequence[str] = ()
 
 
-Picture = DetCurves | Histograms | Choices
+Picture = DetCurves | Histograms | Curves | Choices
 
 
 @dataclass(frozen=True)

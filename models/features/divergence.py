@@ -42,7 +42,7 @@ def divergence_maximising_transform(one: Gaussian, other: Gaussian, dimensions: 
         if reached - best <= _TOLERANCE * best:
             break
         matrix, best, theta = matrix + theta * gradient, reached, 2 * theta
-    return matrix @ frame
+    return np.asarray(matrix @ frame)
 
 
 def _moments(one: Gaussian, other: Gaussian) -> list[tuple[Floats, Floats]]:
