@@ -7,7 +7,7 @@ import numpy as np
 from penward.models.errors import SignatureError
 from penward.models.signature import MAX_POINTS, Flags, Floats, Signature
 
-MM_PER_PIXEL = 25.4 / 96  # a CSS pixel
+DAMAGED = "the file is cut off or damaged, so copy it again"
 
 
 class Ink(NamedTuple):
@@ -24,8 +24,18 @@ def check_point_count(count: int) -> None:
         raise SignatureError(f"it holds more than {MAX_POINTS} points: give one signature to a file")
 
 
-def with_pen_lifts(channels: dict[str, Floats], starts_stroke: Flags) -> Signature:
-    """Put a sample without contact halfway between strokes, for formats that record nothing in the air."""
+def assembled(format_name: str, channels: dict[str, Floats], starts_stroke: Flags | None = None) -> Ink:
+    """Ink from channels in Penward's units. `starts_stroke` is for formats that record nothing in the air."""
+    timed = "t" in channels
+    if not timed:
+        channels = {**channels, "t": np.zeros_like(channels["x"])}
+    if starts_stroke is not None:
+        channels = _with_pen_lifts(channels, starts_stroke)
+    return Ink(Signature(**channels), format_name, timed)
+
+
+def _with_pen_lifts(channels: dict[str, Floats], starts_stroke: Flags) -> dict[str, Floats]:
+    """Put a sample without contact halfway between strokes."""
     contact = channels.get("contact", np.ones(len(starts_stroke)))
     lifts = np.flatnonzero(starts_stroke[1:] & (contact[1:] != 0) & (contact[:-1] != 0)) + 1
     filled = {}
@@ -37,4 +47,4 @@ def with_pen_lifts(channels: dict[str, Floats], starts_stroke: Flags) -> Signatu
         else:
             between = values[lifts - 1] / 2 + values[lifts] / 2
         filled[name] = np.insert(values, lifts, between)
-    return Signature(**filled)
+    return filled

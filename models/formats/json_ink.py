@@ -6,8 +6,16 @@ from typing import Any
 import numpy as np
 
 from penward.models.errors import SignatureError
-from penward.models.formats.ink import MM_PER_PIXEL, Ink, check_point_count, with_pen_lifts
-from penward.models.signature import OPTIONAL_CHANNELS, REQUIRED_CHANNELS, Floats, Signature
+from penward.models.formats.ink import Ink, assembled, check_point_count
+from penward.models.formats.units import MM_PER_PIXEL
+from penward.models.signature import (
+    MAX_DURATION_S,
+    MAX_POINTS,
+    OPTIONAL_CHANNELS,
+    REQUIRED_CHANNELS,
+    Floats,
+    Signature,
+)
 
 _CHANNELS = REQUIRED_CHANNELS + OPTIONAL_CHANNELS
 _NUMBERS = {int, float}
@@ -16,6 +24,10 @@ _ERASING = ("destination-out", "clear")
 
 
 def read_json(text: str) -> Ink:
+    if text.count("{") + text.count("[") > 3 * MAX_POINTS:
+        raise SignatureError(
+            "the JSON holds far more arrays and objects than a signature: give one to a file"
+        )
     try:
         decoded = json.loads(text)
     except RecursionError:
@@ -49,7 +61,7 @@ def _numbers(name: str, values: object) -> Floats:
         point = next(index for index, value in enumerate(values, start=1) if type(value) not in allowed)
         raise SignatureError(f"{name} is not a number at point {point}: give plain numbers, with no quotes")
     try:
-        return np.array(values, dtype=np.float64)
+        return np.fromiter(values, np.float64, len(values))
     except OverflowError:
         raise SignatureError(f"{name} holds a number too large to use") from None
 
@@ -62,10 +74,7 @@ def _from_arrays(arrays: dict[Any, Any]) -> Ink:
     for name in ("x", "y", "contact"):
         if name not in channels:
             raise SignatureError(f"{name} is missing: a signature needs the arrays t, x, y and contact")
-    timed = "t" in channels
-    if not timed:
-        channels["t"] = np.zeros_like(channels["x"])
-    return Ink(Signature(**channels), "json", timed)
+    return assembled("json", channels)
 
 
 def _from_signature_pad(groups: list[Any]) -> Ink:
@@ -87,18 +96,20 @@ def _from_signature_pad(groups: list[Any]) -> Ink:
     def column(name: str) -> Floats:
         return _numbers(name, [point.get(name) for point in points])
 
-    timed = any("time" in point for point in points)
-    milliseconds = column("time") if timed else np.zeros(len(points))
-    channels = {
-        "t": (milliseconds - milliseconds[0]) / 1000,
-        "x": column("x") * MM_PER_PIXEL,
-        "y": column("y") * -MM_PER_PIXEL,
-    }
+    channels = {"x": column("x") * MM_PER_PIXEL, "y": column("y") * -MM_PER_PIXEL}
+    if any("time" in point for point in points):
+        channels["t"] = _seconds(column("time"))
     if all(point.get("pressure") is not None for point in points):
         pressure = column("pressure")
         # A mouse or a finger reports one value while it is down, and zero as it lifts.
-        if len(np.unique(pressure[pressure != 0])) > 1:
+        if len(set(pressure.tolist()) - {0}) > 1:
             channels["pressure"] = pressure
     starts_stroke = np.zeros(len(points), dtype=np.bool_)
     starts_stroke[starts] = True
-    return Ink(with_pen_lifts(channels, starts_stroke), "signature_pad", timed)
+    return assembled("signature_pad", channels, starts_stroke)
+
+
+def _seconds(times: Floats) -> Floats:
+    """signature_pad counts milliseconds since 1970, which a back end may have stored as seconds."""
+    elapsed: Floats = times - times[0]
+    return elapsed if 1e9 < times[0] < 1e10 and elapsed[-1] < MAX_DURATION_S else elapsed / 1000

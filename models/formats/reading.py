@@ -1,5 +1,7 @@
 """Recognise a file by its content, and hand it to its reader."""
 
+import json
+import re
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,12 +10,16 @@ import numpy as np
 
 from penward.models.errors import SignatureError
 from penward.models.formats.ink import Ink
+from penward.models.formats.iso import BASE64_MAGIC, is_iso, read_base64_iso, read_iso
 from penward.models.formats.json_ink import ink_from_json, read_json
 from penward.models.formats.svc import is_svc, read_svc
+from penward.models.formats.table import read_table
 from penward.models.signature import Signature
 
 # The longest signature allowed, with every channel, takes about 5 MB as indented JSON.
 MAX_FILE_BYTES = 8 * 2**20
+
+_JSON_OPENING = re.compile(r"\s*(?:\{|\[(?![^\W\d]))")  # but not a table's title, such as [Export]
 
 
 def read_signature(path: str | PathLike[str]) -> Signature:
@@ -71,15 +77,31 @@ def _parse(data: bytes) -> Ink:
         raise SignatureError(f"it is larger than {MAX_FILE_BYTES // 2**20} MB: give one signature to a file")
     # Overflow in a change of units ends as a value that is not finite, which Signature refuses.
     with np.errstate(all="ignore"):
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise SignatureError("it is not UTF-8 text") from None
-        opening = text.lstrip()[:1]
-        if not opening:
-            raise SignatureError("the file is empty")
-        if opening in "[{":
-            return read_json(text)
-        if is_svc(text):
-            return read_svc(text)
-        raise SignatureError("it is not a signature file")
+        # Only ASCII carries meaning, so a title in another encoding does no harm.
+        return (
+            read_iso(data)
+            if is_iso(data)
+            else _parse_text(data.decode(json.detect_encoding(data), "replace"))
+        )
+
+
+def _parse_text(text: str) -> Ink:
+    opening = text.lstrip()[:16]
+    if not opening:
+        raise SignatureError("the file is empty: export the signature again")
+    if _JSON_OPENING.match(text):
+        return read_json(text)
+    if is_svc(text):
+        return read_svc(text)
+    if opening.startswith(BASE64_MAGIC):
+        return read_base64_iso(text)
+    if opening.startswith("<"):
+        from penward.models.formats.xml_ink import read_xml  # an XML parser is slow to import
+
+        return read_xml(text)
+    if ink := read_table(text):
+        return ink
+    raise SignatureError(
+        "it is not a signature file that Penward reads: give SVC text, CSV or TSV under a header such as "
+        "t,x,y,contact, Penward's or signature_pad's JSON, InkML or ISO/IEC 19794-7"
+    )

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from penward.models.errors import SignatureError
-from penward.models.formats.ink import Ink, check_point_count, with_pen_lifts
+from penward.models.formats.ink import DAMAGED, Ink, assembled, check_point_count
 
 COUNTS_PER_MM = 100
 FULL_PRESSURE = 1023
@@ -23,18 +23,15 @@ def read_svc(text: str) -> Ink:
     heading, *lines = text.strip().splitlines()
     declared = int(heading)
     check_point_count(declared)
-    rows = [line.split() for line in lines if line.strip()]
-    if len(rows) != declared or not rows:
-        raise SignatureError(
-            f"its first line announces {declared} points but {len(rows)} follow: "
-            "the file is cut off or damaged, so copy it again"
-        )
+    lines = [line for line in lines if line.strip()]
+    if len(lines) != declared or not lines:
+        raise SignatureError(f"its first line announces {declared} points but {len(lines)} follow: {DAMAGED}")
+    rows = [line.split(maxsplit=7) for line in lines]
     width = len(rows[0])
     for number, row in enumerate(rows, start=1):
         if len(row) != width or width not in (4, 7):
             raise SignatureError(
-                f"point {number} has {len(row)} values, where SVC files have 4 or 7 on every line: "
-                "the file is cut off or damaged, so copy it again"
+                f"point {number} does not have the 4 or 7 values of each SVC line: {DAMAGED}"
             )
     try:
         columns = np.array(rows, dtype=np.int64).T.astype(np.float64)
@@ -49,4 +46,4 @@ def read_svc(text: str) -> Ink:
         channels["azimuth"] = columns[4] / COUNTS_PER_DEGREE
         channels["altitude"] = columns[5] / COUNTS_PER_DEGREE
         channels["pressure"] = columns[6] / FULL_PRESSURE
-    return Ink(with_pen_lifts(channels, starts_stroke=columns[3] % 2 == 0), "svc")
+    return assembled("svc", channels, starts_stroke=columns[3] % 2 == 0)
