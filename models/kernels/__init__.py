@@ -1,6 +1,6 @@
 """The sixteen kernels of Tatarchuk and others' Table 1, as distances between signatures.
 
-`penward.models.fusion.radial` turns a distance into a kernel's value. This package needs only numpy and numba.
+`penward.models.fusion.radial` turns a distance into a kernel value. These need only numpy and numba.
 """
 
 from penward.models.kernels.kernel import Description, Kernel, describe

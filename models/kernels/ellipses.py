@@ -23,7 +23,7 @@ CENTRE = (1, 2)
 AXES = (3, 4, 5)  # the matrix whose eigenvectors are the half-axes, as xx, yy and √2 xy: it has no sign
 BRIGHTNESS = (6,)
 
-DEPTH = 6
+DEPTH = 5
 _FEWEST_TO_SPLIT = 8  # pixels
 _PIXEL_VARIANCE = 1 / 12
 

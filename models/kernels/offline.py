@@ -12,7 +12,7 @@ from penward.models.kernels.picture import draw
 from penward.models.signature import Signature
 
 # Brings the three measures to a like size, so that their uniform mixture is not ruled by one.
-_UNITS = (1.0, 4.0, 2.0)
+_UNITS = (1.0, 8.0, 3.0)
 _MIXTURES = (
     ("positions of primitives", (1.0, 0.0, 0.0)),
     ("orientations and sizes of primitives", (0.0, 1.0, 0.0)),

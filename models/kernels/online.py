@@ -4,13 +4,15 @@ import math
 from functools import partial
 from itertools import product
 
+from penward.models.jit import compiled
 from penward.models.kernels.kernel import Kernel
 from penward.models.kernels.signals import ACCELERATION, COORDINATES, PRESSURE, TILT, VELOCITY, signal
 from penward.models.signature import OPTIONAL_CHANNELS
 from penward.models.warping import Series, warp_cost
 
 RIGIDITIES = (10, 20)  # the paper's beta
-PENALTY_PER_RIGIDITY = 0.025  # for each row and each non-diagonal step
+PENALTY_PER_RIGIDITY = 0.01  # for each row and each non-diagonal step
+_LEAST_LIVELINESS = 0.5
 
 _SUBSETS = (
     ("coordinates", COORDINATES, ()),
@@ -23,10 +25,19 @@ _SUBSETS = (
 
 
 def warped_distance(rigidity: float, a: Series, b: Series) -> float:
-    """Equation 12, for each row and sample, so that a long signature is no further from its like."""
+    """Equation 12, relative to how long and how lively the two are, so that one gamma suits all writers."""
     rows = len(a)
     cost = warp_cost(a, b, PENALTY_PER_RIGIDITY * rigidity * rows, False)
-    return math.sqrt(cost / (rows * (a.shape[1] + b.shape[1])))
+    return math.sqrt(cost / (rows * (a.shape[1] + b.shape[1]) * math.sqrt(_liveliness(a) * _liveliness(b))))
+
+
+@compiled
+def _liveliness(series: Series) -> float:
+    """The mean variance of the rows, on top of a floor for rows that hardly move."""
+    total = 0.0
+    for row in series:
+        total += row.var()
+    return _LEAST_LIVELINESS + total / len(series)
 
 
 ON_LINE = tuple(
