@@ -1,4 +1,4 @@
-"""Kernel fusion: the classical SVM, plain fusion, and the Relevance Kernel Machine with supervised selectivity.
+"""Kernel fusion: the classical SVM, plain fusion, and the selective Relevance Kernel Machine.
 
 After Tatarchuk, Sulimova, Windridge, Mottl and Lange, "Supervised Selective Combining Pattern Recognition
 Modalities". Equation numbers are the paper's. This package trains, so it imports cvxopt; verifying does not

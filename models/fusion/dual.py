@@ -115,7 +115,7 @@ def _exact(quadratic: Floats, labels: Floats, bound: float, near: Floats) -> tup
         chosen = np.flatnonzero(free)
         if not len(chosen):
             return None
-        multipliers = bound * capped
+        multipliers = np.where(capped, bound, 0.0)
         system = np.zeros((len(chosen) + 1, len(chosen) + 1))
         rows = quadratic[chosen]
         system[:-1, :-1] = rows[:, chosen]

@@ -24,6 +24,7 @@ class Machine:
     bias: float
     selectivity: float = 0.0  # mu
     criteria: tuple[float, ...] = ()  # criterion 7 after each step of training
+    held_out: Floats | None = None  # each training object's cross-validated decision, from `selective_fusion`
 
     def decide(self, values: Floats) -> Floats:
         """Equation 9: zero or more for the positive class.

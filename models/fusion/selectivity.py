@@ -1,6 +1,7 @@
 """Selective fusion: the Relevance Kernel Machine with its selectivity chosen by cross-validation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +10,11 @@ from penward.models.fusion.dual import Dual
 from penward.models.fusion.grams import Grams
 from penward.models.fusion.machine import Indices, Machine
 from penward.models.fusion.rkm import DEFAULT_COST, gauss_seidel, positives, relevance_kernel_machine
-from penward.models.signature import Floats
+from penward.models.signature import Flags, Floats
 
-SELECTIVITIES = (0.0, 0.3, 1.0, 3.0, 10.0, 30.0)
+SELECTIVITIES = (1.0, 5.0, 8.0, 12.0, 32.0)
 FOLDS = 5
+_STANDARD_ERRORS = 2
 
 
 def cross_validate(
@@ -42,16 +44,22 @@ def selective_fusion(
     selectivities: Sequence[float] = SELECTIVITIES,
     cost: float = DEFAULT_COST,
 ) -> Machine:
-    """The machine, not yet pruned, at the selectivity with the least held-out loss."""
-    losses = held_out_loss(cross_validate(grams, labels, selectivities, cost), labels)
-    return relevance_kernel_machine(grams, labels, selectivities[int(np.argmin(losses))], cost)
+    """The machine, not yet pruned, at the selectivity that cross-validation favours. Give the least first."""
+    decisions = cross_validate(grams, labels, selectivities, cost)
+    best = _clearly_best(decisions, positives(labels))
+    machine = relevance_kernel_machine(grams, labels, selectivities[best], cost)
+    return replace(machine, held_out=decisions[best])
 
 
-def held_out_loss(decisions: Floats, labels: ArrayLike) -> Floats:
-    """The squared hinge loss. With five positives, a count of errors is nearly always a tie at zero."""
-    margins = np.where(positives(labels), decisions, -decisions)
-    losses: Floats = np.square(np.maximum(1 - margins, 0)).sum(axis=-1)
-    return losses
+def _clearly_best(decisions: Floats, positive: Flags) -> int:
+    """The row that surely gains most on the first, or the first if none does.
+
+    With five positives a count of errors is nearly always a tie, so the loss is the squared hinge. Among
+    many kernels one will suit those five by luck, so a gain counts only beyond two standard errors.
+    """
+    losses = np.square(np.maximum(1 - np.where(positive, decisions, -decisions), 0))
+    gains = losses[0] - losses
+    return int(np.argmax(gains.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(gains, axis=1)))
 
 
 def _deal(classes: Indices) -> Indices:
