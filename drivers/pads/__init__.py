@@ -1,0 +1,1 @@
+"""One module for each protocol, named after its driver. See `penward.drivers.interfaces.Driver`."""

@@ -1,0 +1,60 @@
+"""A pad's counts as millimetres with y up, and its pressure and tilt in common units."""
+
+import math
+from typing import NamedTuple
+
+from penward.drivers.settings import PadSettings
+
+MM_PER_INCH = 25.4
+# For a device that states no size. Good enough to look at a recording, never used for a live pad.
+ASSUMED_WIDTH_MM = 150.0
+SIZE_FIX = "measure its writing area, and set width_mm and height_mm under [pad]"
+
+
+class Axis(NamedTuple):
+    low: int
+    high: int
+    resolution: float = 0.0  # counts a millimetre, or a radian for tilt; 0 where the device does not say
+
+    @property
+    def span(self) -> int:
+        return max(self.high - self.low, 1)
+
+    def fraction(self, count: int) -> float:
+        return min(max((count - self.low) / self.span, 0.0), 1.0)
+
+    def radians(self, count: int) -> float:
+        """Tilt from upright. Without a stated resolution, a count is a degree."""
+        upright = 0 if self.low < 0 else (self.low + self.high) / 2
+        return (count - upright) / (self.resolution or math.degrees(1))
+
+
+class Surface:
+    """The writing area. A size in the settings takes the place of the device's own."""
+
+    def __init__(self, x: Axis, y: Axis, settings: PadSettings, *, y_down: bool = True) -> None:
+        self.size_is_assumed = False
+        self.scales_differ = False
+        if settings.width_mm and settings.height_mm:
+            self.width_mm, self.height_mm = settings.width_mm, settings.height_mm
+        elif x.resolution > 0 and y.resolution > 0:
+            self.width_mm, self.height_mm = x.span / x.resolution, y.span / y.resolution
+            self.scales_differ = not math.isclose(x.resolution, y.resolution, rel_tol=0.03)
+        else:
+            self.width_mm, self.height_mm = ASSUMED_WIDTH_MM, ASSUMED_WIDTH_MM * y.span / x.span
+            self.size_is_assumed = True
+        self._x_origin, self._x_step = x.low, self.width_mm / x.span
+        self._y_origin = y.high if y_down else y.low
+        self._y_step = (-self.height_mm if y_down else self.height_mm) / y.span
+
+    def millimetres(self, x: int, y: int) -> tuple[float, float]:
+        return (x - self._x_origin) * self._x_step, (y - self._y_origin) * self._y_step
+
+    def counts(self, x_mm: float, y_mm: float) -> tuple[int, int]:
+        return round(x_mm / self._x_step) + self._x_origin, round(y_mm / self._y_step) + self._y_origin
+
+
+def azimuth_and_altitude(tilt_right: float, tilt_towards_writer: float) -> tuple[float, float]:
+    """Two tilts in radians as degrees: clockwise from the top of the pad, and up from its surface."""
+    east, north = math.tan(tilt_right), -math.tan(tilt_towards_writer)
+    return math.degrees(math.atan2(east, north)) % 360, math.degrees(math.atan2(1, math.hypot(east, north)))

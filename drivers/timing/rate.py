@@ -1,0 +1,53 @@
+"""Measures a serial pad's report rate from input that comes in clumps."""
+
+from collections import deque
+from statistics import median
+
+WINDOW_S = 0.4
+LONGEST_BURST_S = 0.15
+# A measurement this much below the slowest, or above the fastest, documented rate is not that rate.
+SLOWER, FASTER = 0.8, 1.1
+UNKNOWN_RATE_HZ = 100.0
+SLOWEST_HZ = 15.0
+
+
+class RateMeter:
+    """Times stretches of steady streaming, and settles on the documented rate that is nearest."""
+
+    def __init__(self, documented_hz: tuple[float, ...], line_limit_hz: float) -> None:
+        self.hz = documented_hz[0] if documented_hz else UNKNOWN_RATE_HZ
+        self._documented = documented_hz
+        self._limit = FASTER * max(documented_hz, default=line_limit_hz)
+        self._window: list[tuple[float, int]] = []  # arrival, reports so far
+        self._measured: deque[float] = deque(maxlen=15)
+
+    def count(self, reports: int, now: float) -> None:
+        """Add a burst that carries on the stretch."""
+        if self._window and now - self._window[-1][0] > LONGEST_BURST_S:
+            self.interrupt()
+        total = reports + (self._window[-1][1] if self._window else 0)
+        if self._window and now - self._window[-1][0] < 0.001:
+            self._window.pop()  # one burst, read in two parts
+        self._window.append((now, total))
+        if now - self._window[0][0] >= WINDOW_S:
+            if rate := self._window_rate():
+                self._measured.append(rate)
+                self.hz = self._settled(median(self._measured))
+            del self._window[:-1]
+        elif not self._documented and not self._measured:
+            self.hz = self._window_rate() or self.hz
+
+    def interrupt(self) -> None:
+        """The pad may have been silent just now, so no stretch spans this moment."""
+        self._window.clear()
+
+    def _window_rate(self) -> float | None:
+        # A median of slopes, so that a few late arrivals count for nothing.
+        pairs = zip(self._window, self._window[max(len(self._window) // 2, 1) :], strict=False)
+        slopes = [(later - earlier) / (end - start) for (start, earlier), (end, later) in pairs]
+        return rate if slopes and SLOWEST_HZ <= (rate := median(slopes)) <= self._limit else None
+
+    def _settled(self, rate: float) -> float:
+        if self._documented and rate >= SLOWER * min(self._documented):
+            return min(self._documented, key=lambda documented: abs(documented - rate))
+        return rate

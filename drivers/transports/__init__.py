@@ -1,0 +1,1 @@
+"""The I/O under the drivers: serial ports, hidraw nodes and evdev nodes."""

@@ -1,0 +1,95 @@
+"""An open device node, and what its failures mean."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from penward.drivers.errors import PadError
+
+PERMISSION_FIX = (
+    "install 70-penward.rules in /etc/udev/rules.d, add this user to the group penward "
+    "(and dialout for a serial port), and plug the pad in again"
+)
+BUSY_FIX = "stop the other program (a second penward, a serial console or ModemManager)"
+
+
+class Link:
+    """A node that no other Penward process has open. Reads never block."""
+
+    # Whether input can wait in the kernel for a moment without losing its timing.
+    can_wait = False
+
+    def __init__(self, path: str, descriptor: int) -> None:
+        self.path = path
+        self._descriptor = descriptor
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def read(self) -> list[bytes]:
+        """The input that is waiting. Call it only once the node is readable."""
+        data = os.read(self._descriptor, 4096)
+        if not data:
+            raise OSError(errno.ENODEV, "end of file")
+        return [data]
+
+    def show_capture(self, capturing: bool) -> None:
+        """For pads with a screen: a capture starts, starts again, or is over."""
+
+    def check_present(self) -> None:
+        """Raise if the path has gone, or now leads to another device."""
+        if not os.path.samestat(Path(self.path).stat(), os.fstat(self._descriptor)):
+            raise OSError(errno.ENODEV, "the path leads to another device")
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+AnyLink = TypeVar("AnyLink", bound=Link)
+
+
+@contextmanager
+def closed_on_error(link: AnyLink) -> Iterator[AnyLink]:
+    with ExitStack() as cleanup:
+        cleanup.callback(link.close)
+        yield link
+        cleanup.pop_all()
+
+
+def open_exclusively(path: str) -> int:
+    descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+class PadBusyError(PadError):
+    """Another program holds the pad, as a running daemon does."""
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Turn the system's errors on `path` into ones that say what to do."""
+    try:
+        yield
+    except OSError as error:
+        match error.errno:
+            case errno.ENOENT:
+                raise PadError(f"there is no {path}", "plug the pad in, or see `penward devices`") from error
+            case errno.EACCES | errno.EPERM:
+                raise PadError(f"no permission to open {path}", PERMISSION_FIX) from error
+            case errno.EBUSY | errno.EAGAIN:
+                raise PadBusyError(f"{path} is in use by another program", BUSY_FIX) from error
+            case errno.ENOTTY | errno.EINVAL | errno.EISDIR:
+                fix = "set driver and path under [pad] as `penward devices` lists them"
+                raise PadError(f"{path} is not the kind of device that this driver reads", fix) from error
+            case _:
+                fix = f"plug the pad in again; if it never left, {BUSY_FIX}"
+                raise PadError(f"{path} stopped answering ({error.strerror or error})", fix) from error
