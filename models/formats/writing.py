@@ -23,16 +23,19 @@ def write_signature(
     format = format or _SUFFIXES.get(Path(path).suffix.lower())
     if format is None or format not in _WRITERS:
         raise SignatureError(f"{path}: end the name in .json, .csv or .iso, or choose one of those formats")
-    data = _WRITERS[format](signature)
+    write_privately(path, _WRITERS[format](signature), replace=replace)
+    return format
+
+
+def write_privately(path: str | PathLike[str], data: bytes, *, replace: bool) -> None:
     try:
-        with open(path, "wb" if replace else "xb", opener=_privately) as file:
+        with open(path, "wb" if replace else "xb", opener=_open_privately) as file:
             file.write(data)
     except FileExistsError:
         raise SignatureError(f"{path} exists already: choose another name, or ask to replace it") from None
     except OSError as error:
         raise SignatureError(f"{path}: cannot be written: {error.strerror}") from None
-    return format
 
 
-def _privately(path: str, flags: int) -> int:
+def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
