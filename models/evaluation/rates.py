@@ -148,4 +148,7 @@ def _rate(fractions: Floats, weights: Floats, trials: int, errors: int | None = 
     low, high = (
         np.nanpercentile(100 * fractions[1:], [2.5, 97.5]).tolist() if len(weights) > 1 else (None, None)
     )
+    if high == 0:
+        # Resampling cannot find an error where there was none, so this is the exact binomial bound.
+        high = 100 * (1 - 0.025 ** (1 / trials))
     return Rate(100 * float(fractions[0]), low, high, trials, errors)

@@ -1,6 +1,8 @@
 """The field protocols, with a model so plain that every figure can be foreseen."""
 
 import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -133,3 +135,13 @@ def test_jobs_run_in_other_processes_and_come_back_in_order():
     results = map_jobs(lambda job: (job * job, os.getpid()), range(9), workers=2)
     assert [square for square, _ in results] == [job * job for job in range(9)]
     assert os.getpid() not in [pid for _, pid in results[1:]]
+
+
+def test_workers_end_when_their_parent_is_killed():
+    script = (
+        "import os, time; from penward.models.evaluation.parallel import map_jobs; parent = os.getpid(); "
+        "map_jobs(lambda job: job and (os.getppid() == parent and os.kill(parent, 9), time.sleep(100)), "
+        "range(4), workers=2)"
+    )
+    # This returns only once every worker has let go of the pipe.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).returncode == -9

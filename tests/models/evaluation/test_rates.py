@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
 from penward.models.evaluation.rates import UNSCORED, Scores, equal_error_rate, error_rate
@@ -53,5 +54,10 @@ def test_one_writer_gives_no_interval():
 
 
 def test_a_writer_without_forgeries_does_not_spoil_the_interval():
-    rate = scores_of(("ann", 0, [1], [0]), ("bo", 0, [1], [])).eer("skilled")
-    assert (rate.low, rate.percent, rate.high) == (0, 0, 0)
+    rate = scores_of(("ann", 0, [1], [1]), ("bo", 0, [1], [])).eer("skilled")
+    assert (rate.low, rate.percent, rate.high) == (50, 50, 50)
+
+
+def test_no_errors_is_not_reported_as_certainty():
+    rate = error_rate(np.arange(100) % 5, np.zeros(100))
+    assert (rate.percent, rate.high) == pytest.approx((0, 100 * binomtest(0, 100).proportion_ci().high))
