@@ -24,9 +24,8 @@ COPY_DISTANCE = 0.016
 
 _MOST_SLIP = 22  # points that a copy may have lost from either end
 _STRETCH = _POINTS // 2 - _MOST_SLIP
-_CANDIDATES = 4  # the likest sketches, which alone are fitted closely
 _LEAST_LIKENESS = 0.7
-_ROUNDS = 6
+_HOPELESS_GAPS = (0.2, 0.06, 0.04, 0.04, 0.04, 0.04)  # after each round of fitting
 _SLIDING_REACH = 4  # points to each side that slide together
 _PACE_SPAN = 6
 _PACE_WEIGHT = 0.12
@@ -41,7 +40,7 @@ def sketch(signature: Signature) -> bytes:
 
 def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
     """Whether a sketch is one of the others, even if moved, scaled, turned, re-timed, trimmed or jittered."""
-    return least_distance(sketch, others) < COPY_DISTANCE
+    return sketch in others or least_distance(sketch, others) < COPY_DISTANCE
 
 
 def least_distance(sketch: bytes, others: Sequence[bytes]) -> float:
@@ -52,12 +51,15 @@ def least_distance(sketch: bytes, others: Sequence[bytes]) -> float:
 @compiled
 def _packed(points: Points, seconds: Floats, inked: Flags) -> NDArray[np.int8]:
     steps = np.zeros((3, _POINTS), np.int8)
-    # Positions are rounded, not steps, so that the errors do not add up.
-    places = points * (125 / (np.abs(points[1:] - points[:-1]).max() + 1e-9))
+    longest = 1e-9
+    for point in range(1, _POINTS):
+        longest = max(longest, abs(points[point] - points[point - 1]))
     tick = (seconds[-1] - seconds[0]) / _POINTS / 20 + 1e-9
     for point in range(1, _POINTS):
-        steps[0, point] = round(places[point].real) - round(places[point - 1].real)
-        steps[1, point] = round(places[point].imag) - round(places[point - 1].imag)
+        # Positions are rounded, not steps, so that the errors do not add up.
+        here, before = points[point] * (125 / longest), points[point - 1] * (125 / longest)
+        steps[0, point] = round(here.real) - round(before.real)
+        steps[1, point] = round(here.imag) - round(before.imag)
         if inked[point]:
             steps[2, point] = min(max(round((seconds[point] - seconds[point - 1]) / tick), 1), 127)
     return steps
@@ -76,46 +78,48 @@ def _least_distance(sketches: NDArray[np.int8]) -> float:
             tracks[number, 0, point], tracks[number, 1, point] = x, y
             tracks[number, 2, point], tracks[number, 3, point] = time, lifted
 
-    track, others = tracks[0], tracks[1:]
-    early, early_likeness = _slips(track, others, _MOST_SLIP)
-    late, late_likeness = _slips(track, others, _POINTS // 2)
-    likeness = np.minimum(early_likeness, late_likeness)
     least = math.inf
-    for _ in range(min(_CANDIDATES, len(others))):
-        best = likeness.argmax()
-        if likeness[best] > _LEAST_LIKENESS:
-            places = np.empty(_POINTS)
-            drift = (late[best] - early[best]) / _STRETCH
-            for point in range(_POINTS):
-                places[point] = point + early[best] + drift * (point - _MOST_SLIP - _STRETCH / 2)
-            least = min(least, _distance(track, others[best], places))
-        likeness[best] = 0
+    places = np.empty(_POINTS)
+    for number in range(1, len(tracks)):
+        early, early_likeness = _slip(tracks[0], tracks[number], _MOST_SLIP)
+        if early_likeness < _LEAST_LIKENESS:
+            continue
+        late, late_likeness = _slip(tracks[0], tracks[number], _MOST_SLIP + _STRETCH)
+        if late_likeness < _LEAST_LIKENESS:
+            continue
+        for point in range(_POINTS):
+            places[point] = point + early + (late - early) * ((point - _MOST_SLIP) / _STRETCH - 0.5)
+        least = min(least, _distance(tracks[0], tracks[number], places))
     return least
 
 
 @compiled
-def _slips(track: Track, others: Track, start: int) -> tuple[Floats, Floats]:
-    """The shift at which each other best matches a stretch of `track`, and their squared correlation."""
-    x, y = track[0, start : start + _STRETCH].copy(), track[1, start : start + _STRETCH].copy()
-    x -= x.mean()
-    y -= y.mean()
-    power = (x * x + y * y).sum()
-    slips, likeness = np.zeros(len(others)), np.zeros(len(others))
-    for number in range(len(others)):
-        for slip in range(-_MOST_SLIP, _MOST_SLIP + 1, 2):
-            u, v = others[number, 0, start + slip :], others[number, 1, start + slip :]
-            along = across = sum_u = sum_v = squares = np.float32(0)
-            for point in range(_STRETCH):
-                along += x[point] * u[point] + y[point] * v[point]
-                across += x[point] * v[point] - y[point] * u[point]
-                sum_u += u[point]
-                sum_v += v[point]
-                squares += u[point] * u[point] + v[point] * v[point]
-            spread = squares - (sum_u * sum_u + sum_v * sum_v) / _STRETCH
-            match = (along * along + across * across) / (power * spread + 1)
-            if match > likeness[number]:
-                slips[number], likeness[number] = slip, match
-    return slips, likeness
+def _slip(track: Track, other: Track, start: int) -> tuple[int, float]:
+    """The shift at which `other` best matches a stretch of `track`, and their squared correlation."""
+    x, y = np.empty(_STRETCH, np.float32), np.empty(_STRETCH, np.float32)
+    sum_x = sum_y = power = np.float32(0)
+    for point in range(start, start + _STRETCH):
+        sum_x += track[0, point]
+        sum_y += track[1, point]
+    for point in range(_STRETCH):
+        x[point] = track[0, start + point] - sum_x / _STRETCH
+        y[point] = track[1, start + point] - sum_y / _STRETCH
+        power += x[point] * x[point] + y[point] * y[point]
+    best, best_likeness = 0, 0.0
+    for slip in range(-_MOST_SLIP, _MOST_SLIP + 1, 2):
+        u, v = other[0, start + slip :], other[1, start + slip :]
+        along = across = sum_u = sum_v = squares = np.float32(0)
+        for point in range(_STRETCH):
+            along += x[point] * u[point] + y[point] * v[point]
+            across += x[point] * v[point] - y[point] * u[point]
+            sum_u += u[point]
+            sum_v += v[point]
+            squares += u[point] * u[point] + v[point] * v[point]
+        spread = squares - (sum_u * sum_u + sum_v * sum_v) / _STRETCH
+        likeness = float((along * along + across * across) / (power * spread + 1))
+        if likeness > best_likeness:
+            best, best_likeness = slip, likeness
+    return best, best_likeness
 
 
 @compiled
@@ -124,11 +128,11 @@ def _distance(track: Track, other: Track, places: Floats) -> float:
 
     `places` starts as a guess at where on `other` each point of `track` lies.
     """
-    own, laid, heading = np.empty((3, _POINTS), np.complex128)
-    weights, times = np.empty((2, _POINTS))
-    pull, stiffness = np.zeros((2, _POINTS + 1))
+    own, laid = np.empty(_POINTS, np.complex128), np.empty(_POINTS, np.complex128)
+    heading, weights, times = np.empty(_POINTS, np.complex128), np.empty(_POINTS), np.empty(_POINTS)
+    pull, stiffness = np.zeros(_POINTS + 1), np.zeros(_POINTS + 1)
     gap = 0.0
-    for _ in range(_ROUNDS):
+    for hopeless in _HOPELESS_GAPS:
         for point in range(_POINTS):
             index = min(max(int(places[point]), 0), _POINTS - 2)
             share = places[point] - index
@@ -140,32 +144,39 @@ def _distance(track: Track, other: Track, places: Floats) -> float:
             # Pads differ most in where they see the pen land and lift, so only ink counts.
             inked = track[3, point] == track[3, max(point - 1, 0)]
             weights[point] = inked and 0 <= share <= 1 and other[3, index + 1] == other[3, max(index - 1, 0)]
-        if weights.sum() < _POINTS / 8:
+        count = float(weights.sum())
+        if count < _POINTS / 8:
             return math.inf
         radius = _lay_over(own, laid, heading, weights)
         gap = 0.0
         for point in range(_POINTS):
             miss = (own[point] - laid[point]) * heading[point].conjugate()
             length = heading[point].real ** 2 + heading[point].imag ** 2 + 1e-9
-            gap += weights[point] * abs(miss.imag) / (math.sqrt(length) * radius)
+            gap += weights[point] * abs(miss.imag) / (math.sqrt(length) * radius * count)
             trust = max(weights[point], 0.1)
             pull[point + 1] = pull[point] + trust * miss.real
             stiffness[point + 1] = stiffness[point] + trust * length
+        if gap > hopeless:
+            return math.inf
         for point in range(_POINTS):
             low, high = max(point - _SLIDING_REACH, 0), min(point + _SLIDING_REACH + 1, _POINTS)
             places[point] += (pull[high] - pull[low]) / (stiffness[high] - stiffness[low] + 1)
-    return gap / float(weights.sum()) + _PACE_WEIGHT * _pace_difference(track[2], times, weights)
+    return gap + _PACE_WEIGHT * _pace_difference(track[2], times, weights)
 
 
 @compiled
 def _lay_over(own: Points, laid: Points, heading: Points, weights: Floats) -> float:
     """Centre `own`, move `laid` and `heading` by the closest affine map, and give the radius of `own`."""
     count = weights.sum()
-    own -= (own * weights).sum() * (1 / count)
-    laid -= (laid * weights).sum() * (1 / count)
+    own_centre = centre = 0j
+    for point in range(_POINTS):
+        own_centre += own[point] * (weights[point] / count)
+        centre += laid[point] * (weights[point] / count)
     own_power = power = 1e-9
     straight = mirrored = lean = 0j
     for point in range(_POINTS):
+        own[point] -= own_centre
+        laid[point] -= centre
         a, b = own[point] * weights[point], laid[point] * weights[point]
         own_power += a.real**2 + a.imag**2
         power += b.real**2 + b.imag**2
@@ -184,7 +195,7 @@ def _lay_over(own: Points, laid: Points, heading: Points, weights: Floats) -> fl
 @compiled
 def _pace_difference(own: NDArray[np.float32], other: Floats, weights: Floats) -> float:
     """The mean relative difference in the time taken over short runs of ink, whatever the overall speed."""
-    mine, theirs = np.zeros((2, _POINTS))
+    mine, theirs = np.zeros(_POINTS), np.zeros(_POINTS)
     runs = inked_for = 0
     for point in range(_POINTS):
         inked_for = inked_for + 1 if weights[point] else 0
@@ -194,5 +205,8 @@ def _pace_difference(own: NDArray[np.float32], other: Floats, weights: Floats) -
             runs += 1
     if not runs:
         return _MOST_PACE
-    mine, theirs = mine[:runs], theirs[:runs] * (mine.sum() / (theirs.sum() + 1e-9))
-    return min(float(np.mean(2 * np.abs(mine - theirs) / (mine + theirs))), _MOST_PACE)
+    ratio = mine.sum() / (theirs.sum() + 1e-9)
+    difference = 0.0
+    for run in range(runs):
+        difference += 2 * abs(mine[run] - ratio * theirs[run]) / (mine[run] + ratio * theirs[run]) / runs
+    return min(difference, _MOST_PACE)
