@@ -18,6 +18,11 @@ lint: .venv/dev.installed .venv/train.installed
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p penward
 	$(BIN)/lint-imports
 
+.PHONY: fuzz
+fuzz: .venv/dev.installed
+	$(BIN)/python -m rigs.fuzz_formats --seconds 300
+	$(BIN)/python -m rigs.fuzz_drivers --seconds 300
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

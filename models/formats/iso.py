@@ -37,7 +37,7 @@ class _Description(NamedTuple):
 
 
 class _Cursor:
-    def __init__(self, data: bytes | memoryview) -> None:
+    def __init__(self, data: bytes) -> None:
         self.rest = memoryview(data)
 
     def take(self, count: int) -> bytes:
@@ -106,12 +106,19 @@ def _layout(names: list[str], switch: str = "u1") -> np.dtype[np.void]:
 
 
 def _samples(cursor: _Cursor, names: list[str], count: int) -> dict[str, Floats]:
-    """The tip switch takes one byte, or two from some writers. At the wrong width it is no switch."""
-    for layout in (_layout(names), _layout(names, ">u2")):
-        points = np.frombuffer(_Cursor(cursor.rest).take(count * layout.itemsize), layout)
-        if "S" not in names or len(set(points["S"].tolist()) - {0}) <= 1:
-            return {name: points[name].astype(np.float64) for name in names}
-    raise SignatureError(f"the tip switch of the ISO 19794-7 record is neither on nor off: {DAMAGED}")
+    layout, wide = _layout(names), _layout(names, ">u2")
+    # The tip switch takes one byte, or two from some writers. What is left of the record shows which.
+    if not _adds_up(cursor.rest, count * layout.itemsize) and _adds_up(cursor.rest, count * wide.itemsize):
+        layout = wide
+    points = np.frombuffer(cursor.take(count * layout.itemsize), layout)
+    if "S" in names and len(set(points["S"].tolist()) - {0}) > 1:
+        raise SignatureError(f"the tip switch of the ISO 19794-7 record is neither on nor off: {DAMAGED}")
+    return {name: points[name].astype(np.float64) for name in names}
+
+
+def _adds_up(rest: memoryview, size: int) -> bool:
+    """Whether points of this size are followed by nothing, or by just the extended data announced."""
+    return len(rest) in (size, size + 2 + int.from_bytes(rest[size : size + 2], "big"))
 
 
 def _channels(samples: dict[str, Floats], described: dict[str, _Description]) -> dict[str, Floats]:

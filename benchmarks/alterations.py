@@ -1,0 +1,98 @@
+"""What other devices, faults and replaying do to a signature. Shared by the benchmarks and the tests."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from penward.models.formats.units import MM_PER_PIXEL
+from penward.models.signature import Flags, Signature
+
+Change = Callable[[Signature, np.random.Generator], Signature]
+
+
+def kept(signature: Signature, samples: slice | Flags) -> Signature:
+    return Signature(**{name: values[samples] for name, values in signature.channels.items()})
+
+
+def posed(signature: Signature, size: float, degrees: float = 0) -> Signature:
+    path = (signature.x + 1j * signature.y) * size * np.exp(1j * np.radians(degrees)) + (12 - 7j)
+    return signature.replace(x=path.real, y=path.imag)
+
+
+def rounded(signature: Signature, dpi: float = 100) -> Signature:
+    step = 25.4 / dpi
+    return signature.replace(x=np.round(signature.x / step) * step, y=np.round(signature.y / step) * step)
+
+
+def jittered(signature: Signature, mm: float, rng: np.random.Generator) -> Signature:
+    dx, dy = rng.normal(0, mm, (2, len(signature)))
+    return signature.replace(x=signature.x + dx, y=signature.y + dy)
+
+
+def resampled(signature: Signature, hz: float, rng: np.random.Generator) -> Signature:
+    """As a pad with its own clock sees it: each stroke loses up to a period at both ends."""
+    t = np.arange(signature.t[0] + rng.uniform(0, 1 / hz), signature.t[-1], 1 / hz)
+    x, y, contact = (np.interp(t, signature.t, row) for row in (signature.x, signature.y, signature.contact))
+    return Signature(t, x, y, contact > 0.999)
+
+
+def lifted_otherwise(signature: Signature, rng: np.random.Generator) -> Signature:
+    """The pen hovers elsewhere, and for longer."""
+    in_air = ~signature.contact
+    dx, dy = rng.normal(0, 5, (2, len(signature))) * in_air
+    return signature.replace(t=signature.t + 0.1 * np.cumsum(in_air), x=signature.x + dx, y=signature.y + dy)
+
+
+def thinned(signature: Signature, rng: np.random.Generator) -> Signature:
+    """As signature_pad records by default: a point in 16 ms at most, and none within 5 pixels of the last."""
+    frames = resampled(signature, 60, rng)
+    path, keep, last = (frames.x + 1j * frames.y).tolist(), np.ones(len(frames), dtype=np.bool_), 0
+    for index in range(1, len(frames)):
+        if (
+            frames.contact[index]
+            and frames.contact[last]
+            and abs(path[index] - path[last]) <= 5 * MM_PER_PIXEL
+        ):
+            keep[index] = False
+        else:
+            last = index
+    return kept(frames.replace(t=frames.t + rng.uniform(0, 0.008, len(frames))), keep)
+
+
+def holed(signature: Signature, samples: int) -> Signature:
+    """Without some samples from the middle of the longest stroke, whose ends stay."""
+    stroke = max(signature.strokes, key=lambda stroke: stroke.stop - stroke.start)
+    start = max((stroke.start + stroke.stop - samples) // 2, stroke.start + 2)
+    keep = np.ones(len(signature), dtype=np.bool_)
+    keep[start : min(start + samples, stroke.stop - 2)] = False
+    return kept(signature, keep)
+
+
+DEVICES: dict[str, Change] = {
+    "as recorded": lambda ink, _: ink,
+    "half size, 100 dpi": lambda ink, _: rounded(posed(ink, 0.5)),
+    "double size, 60 Hz": lambda ink, rng: resampled(posed(ink, 2), 60, rng),
+    "240 Hz": lambda ink, rng: resampled(ink, 240, rng),
+    "signature_pad's defaults": thinned,
+    "the same, half size": lambda ink, rng: thinned(posed(ink, 0.5), rng),
+    "the same, double size": lambda ink, rng: thinned(posed(ink, 2), rng),
+}
+HOLES: dict[str, Change] = {
+    "120 ms lost": lambda ink, _: holed(ink, 12),
+    "300 ms lost": lambda ink, _: holed(ink, 30),
+}
+COPIES: dict[str, Change] = {
+    "moved, 1.7 times the size, turned 8°": lambda ink, _: posed(ink, 1.7, 8),
+    "half size, 100 dpi": lambda ink, _: rounded(posed(ink, 0.5)),
+    "10% wider": lambda ink, _: ink.replace(x=ink.x * 1.1),
+    "60 Hz": lambda ink, rng: resampled(ink, 60, rng),
+    "240 Hz": lambda ink, rng: resampled(ink, 240, rng),
+    "15% slower, unevenly": lambda ink, _: ink.replace(t=1.15 * ink.t + 0.03 * np.sin(5 * ink.t)),
+    "other pen lifts": lifted_otherwise,
+    "4 samples off each end": lambda ink, _: kept(ink, slice(4, -4)),
+    "jitter of 0.1 mm": lambda ink, rng: jittered(ink, 0.1, rng),
+    "jitter of 0.3 mm": lambda ink, rng: jittered(ink, 0.3, rng),
+    "0.8 size, 75 Hz, jitter of 0.1 mm, 100 dpi": lambda ink, rng: rounded(
+        jittered(resampled(posed(ink, 0.8, 5), 75, rng), 0.1, rng)
+    ),
+}

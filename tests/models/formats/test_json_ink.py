@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from penward.models import SignatureError, read_signature
+from penward.models.formats import parse_signature, signature_from_json
+
+ARRAYS = {"t": [0, 0.01], "x": [1, 2], "y": [3, 4], "contact": [True, 1]}
+START = 1_700_000_000_000
+STROKES = [
+    [{"x": 0, "y": 0, "time": START}, {"x": 96, "y": 96, "time": START + 20}],
+    [{"x": 192, "y": 0, "time": START + 100}],
+]
+
+
+def with_points(**fields):
+    return [[{**point, **fields} for point in stroke] for stroke in STROKES]
+
+
+VERSIONS = {
+    "2.1": STROKES,
+    "2.3": with_points(color="black"),
+    "3": [{"color": "black", "points": stroke} for stroke in STROKES],
+    "4": [{"penColor": "black", "points": stroke} for stroke in with_points(pressure=0.5)],
+    "5, with an eraser": [
+        *({"compositeOperation": "source-over", "points": stroke} for stroke in with_points(pressure=0)),
+        {"compositeOperation": "destination-out", "points": STROKES[0]},
+    ],
+    "stored in seconds": [
+        [{**point, "time": point["time"] / 1000} for point in stroke] for stroke in STROKES
+    ],
+}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_signature_pad_version_gives_millimetres_with_y_up(version):
+    expected = [[0, 0.02, 0.06, 0.1], [0, 25.4, 38.1, 50.8], [0, -25.4, -12.7, 0], [1, 1, 0, 1]]
+    np.testing.assert_allclose(
+        list(signature_from_json(VERSIONS[version]).channels.values()), expected, atol=1e-6
+    )
+
+
+def test_pressure_that_varies_is_kept():
+    stroke = [{**point, "pressure": force} for point, force in zip(STROKES[0], (0.2, 0.7), strict=True)]
+    assert signature_from_json([{"points": stroke}]).pressure.tolist() == [0.2, 0.7]
+
+
+def test_real_signature_pad_files_are_read(shared_data):
+    face, square = (
+        read_signature(shared_data / f"formats/signature_pad/{name}_v5.json") for name in ("face", "square")
+    )
+    assert (len(face.strokes), len(square.strokes)) == (3, 1)
+    assert (face.x[0], face.y[0]) == pytest.approx((125 * 25.4 / 96, -54 * 25.4 / 96))
+
+
+def test_a_null_channel_is_absent():
+    assert signature_from_json({**ARRAYS, "pressure": None}).to_json() == ARRAYS
+
+
+@pytest.mark.parametrize(
+    ("decoded", "message"),
+    [
+        ("ink", "an object of the arrays"),
+        ({**ARRAYS, "presure": [0, 0]}, "unknown key 'presure'"),
+        ({**ARRAYS, "x": None}, "x is missing"),
+        ({**ARRAYS, "t": None}, "no times"),
+        ({**ARRAYS, "x": 1}, "x must be an array"),
+        ({**ARRAYS, "x": [1, "2"]}, "x is not a number at point 2"),
+        ({**ARRAYS, "y": [True, 2]}, "y is not a number at point 1"),
+        ({**ARRAYS, "x": [1, 10**400]}, "too large"),
+        ({**ARRAYS, "x": [1]}, "x has 1 values but t has 2"),
+        ([], "holds no ink"),
+        ([1, 2], "item 1 is not a stroke"),
+        ([[{"x": 1, "y": 2}]], "no times"),
+        ([STROKES[0] * 15_001], "more than 30000 points"),
+    ],
+)
+def test_bad_json_is_refused_with_the_cause(decoded, message):
+    with pytest.raises(SignatureError, match=message):
+        signature_from_json(decoded)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'{"t": [0, ', "broken or cut off"),
+        (b"[" * 50_000, "nested"),
+        (b"[" + b"[]," * 100_000, "far more arrays"),
+    ],
+    ids=["cut off", "deep", "wide"],
+)
+def test_broken_or_swollen_json_is_refused(data, message):
+    with pytest.raises(SignatureError, match=message):
+        parse_signature(data)
