@@ -126,4 +126,4 @@ class _Ink(NamedTuple):
 
 
 def _misfit(a: Series, b: Series) -> float:
-    return warp_cost(a, b, _RIGIDITY, True) / (a.shape[1] + b.shape[1]) + 1e-9
+    return warp_cost(a, b, _RIGIDITY, True) / (len(a[0]) + len(b[0])) + 1e-9

@@ -156,7 +156,8 @@ def _seconds(samples: dict[str, Floats], described: dict[str, _Description]) -> 
         return None
     per_second = described[name].scale or 1
     # Nothing samples a pen in whole seconds, so unscaled counts are milliseconds.
-    return ticks / (1000 if per_second == 1 else per_second)
+    seconds: Floats = ticks / (1000 if per_second == 1 else per_second)
+    return seconds
 
 
 def write_iso(signature: Signature) -> bytes:

@@ -227,7 +227,7 @@ def _seconds(times: Floats, unit: str) -> Floats:
         return times
     for per_second in (1e3, 1e6, 1e9):
         if 0.001 < step / per_second < 0.5:
-            return (times - times[0]) / per_second
+            return (times - float(times[0])) / per_second
     raise SignatureError(
         f"t rises by {step:g} a point, in no clear unit: name the column 't (s)' or 't (ms)'"
     )
@@ -235,7 +235,7 @@ def _seconds(times: Floats, unit: str) -> Floats:
 
 def _stroke_starts(values: dict[str, Floats], channels: dict[str, Floats]) -> Flags:
     if "stroke" in values:
-        return np.diff(values["stroke"], prepend=np.nan) != 0
+        return np.append(True, np.diff(values["stroke"]) != 0)
     if (
         "t" in values
         and not values.keys() & {"contact", "lifted"}
