@@ -1,0 +1,3 @@
+from penward.edge.cli import main
+
+main(prog_name="penward")

@@ -1,0 +1,118 @@
+"""`backup` and `restore`."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from penward.edge.cli.common import current_settings, json_option, print_json, say
+from penward.edge.errors import Refusal
+from penward.edge.local.client import Connection, claim, connect
+from penward.edge.settings import Settings
+
+MIN_PASSPHRASE_LENGTH = 8
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def backup(file: Path, as_json: bool) -> None:
+    """Save the store and its keys under a passphrase.
+
+    The passphrase is $PENWARD_PASSPHRASE, or the first line of standard input, or is asked for.
+    """
+    from penward.edge.backup_file import write_frames
+
+    passphrase = _passphrase(twice=True)
+    if len(passphrase) < MIN_PASSPHRASE_LENGTH:
+        raise Refusal("bad_input", f"the passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more")
+    # Renamed at the end, so that a failure leaves last night's backup as it was.
+    with connect(current_settings()) as service, tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+        draft = Path(scratch, file.name)
+        draft.touch(0o600)
+        with draft.open("wb") as output:
+            write_frames(output, passphrase, _snapshot(service))
+            output.flush()
+            os.fsync(output.fileno())
+        draft.replace(file)
+    if as_json:
+        print_json({"file": str(file), "bytes": file.stat().st_size})
+    else:
+        click.echo(f"Saved {file}. Without the passphrase, nobody can restore it.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def restore(file: Path, as_json: bool) -> None:
+    """Bring back a backup's writers, history and keys.
+
+    What the store has gained since stays, and so do its erasures. The passphrase is given as for `backup`.
+    """
+    settings, passphrase = current_settings(), _passphrase(twice=False)
+    try:
+        restored = _restore(settings, file, passphrase)
+    except Refusal as refusal:
+        if refusal.code != "store_damaged" or not _set_store_aside(settings):
+            raise
+        restored = _restore(settings, file, passphrase)
+    if as_json:
+        print_json(restored)
+    else:
+        click.echo(f"Restored. Writers in the store: {restored['writers']}.")
+
+
+def _passphrase(twice: bool) -> str:
+    if given := os.environ.get("PENWARD_PASSPHRASE"):
+        return given
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True))
+
+
+def _snapshot(service: Connection) -> Iterator[bytes]:
+    from penward.edge.backup_file import FRAME_BYTES
+
+    described = service.ask("backup")
+    yield msgspec.json.encode(described)
+    for start in range(0, described["size"], FRAME_BYTES):
+        length = min(FRAME_BYTES, described["size"] - start)
+        frame = service.stream.read(length)
+        if len(frame) < length:
+            raise Refusal("interrupted", "the daemon stopped during the backup: run it again")
+        yield frame
+
+
+def _restore(settings: Settings, file: Path, passphrase: str) -> Any:
+    from penward.edge.backup_file import FRAME_BYTES, read_frames
+
+    with file.open("rb") as saved:
+        frames = read_frames(saved, passphrase)
+        described = msgspec.json.decode(next(frames))
+        with connect(settings) as service:
+            try:
+                service.send("restore", described)
+                for _ in range(0, described["size"], FRAME_BYTES):
+                    service.link.sendall(next(frames))
+            except ConnectionError:
+                pass  # the service gave up, and its response says why
+            return service.receive()
+
+
+def _set_store_aside(settings: Settings) -> bool:
+    from penward.edge.store import STORE_FILE
+
+    with claim(settings.state_dir) as daemon:
+        if daemon:
+            return False
+        aside = Path(tempfile.mkdtemp(dir=settings.state_dir, prefix="damaged-"))
+        for path in settings.state_dir.glob(STORE_FILE + "*"):
+            path.rename(aside / path.name)
+    say(f"The store was damaged, and is now in {aside}: delete it once you no longer need it.")
+    say("Its erasures could not be read: erase again anyone who was erased after this backup.")
+    return True

@@ -1,0 +1,33 @@
+"""`run` and `demo`."""
+
+import click
+
+from penward.edge.cli.common import current_settings
+from penward.edge.errors import Refusal
+from penward.edge.local.client import claim
+
+
+@click.command()
+def run() -> None:
+    """Run the daemon."""
+    import asyncio
+    import logging
+
+    from penward.edge import daemon
+
+    settings = current_settings()
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    logging.getLogger("penward").setLevel(logging.INFO)
+    with claim(settings.state_dir) as other:
+        if other:
+            advice = "stop it, or give this one a `state_dir` of its own"
+            raise Refusal("already_running", f"a daemon is already running on {settings.state_dir}: {advice}")
+        asyncio.run(daemon.run(settings))
+
+
+@click.command()
+def demo() -> None:
+    """Show the whole system on a simulated pad and an embedded broker."""
+    from penward.edge.demo import show
+
+    show()

@@ -1,0 +1,50 @@
+"""Two clocks: running time, which every rule uses, and the date, which is only ever reported."""
+
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
+MAX_DRIFT_S = 2.0
+
+
+class RunningClock(NamedTuple):
+    """Seconds that the machine has been on, summed over every boot since the store was made.
+
+    It never runs back and never outruns real time, whatever is done to the date or the power.
+    """
+
+    boot: str
+    at_boot: float
+
+    @classmethod
+    def resume(cls, boot: str, at_boot: float, last_seen: float) -> "RunningClock":
+        this_boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        clock = cls(boot, at_boot)
+        return clock if this_boot == boot and clock.now() >= last_seen else cls(this_boot, last_seen)
+
+    def now(self) -> float:
+        return self.at_boot + time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class WallClock:
+    """The date is trusted once the time service has set it in this boot, and until it jumps."""
+
+    def __init__(self, flag: Path = SYNCHRONISED) -> None:
+        self._flag = flag
+        self._synchronised_at = self._offset = 0.0
+
+    def stamp(self) -> str:
+        return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    def trusted(self) -> bool:
+        try:
+            synchronised_at = self._flag.stat().st_mtime
+        except OSError:
+            return False
+        now = time.time()
+        offset = now - time.clock_gettime(time.CLOCK_BOOTTIME)
+        if synchronised_at != self._synchronised_at:
+            self._synchronised_at, self._offset = synchronised_at, offset
+        return now >= synchronised_at - MAX_DRIFT_S and abs(offset - self._offset) <= MAX_DRIFT_S

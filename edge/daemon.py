@@ -1,0 +1,118 @@
+"""Wiring the parts together: the daemon, and the same service for one command where no daemon runs."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from penward.edge.errors import Refusal
+from penward.edge.local.front import LocalFront
+from penward.edge.notify import heartbeat_s, notify
+from penward.edge.service import Service
+from penward.edge.service.terminal import Terminal
+from penward.edge.settings import Settings
+from penward.edge.store import Store, snapshots
+
+log = logging.getLogger(__name__)
+
+EXPIRE_EVERY_S = 10
+
+Part = Callable[[], Coroutine[Any, Any, object]]  # runs until it is cancelled
+
+
+@asynccontextmanager
+async def open_service(settings: Settings) -> AsyncIterator[Service]:
+    """The caller holds the state folder's lock."""
+    with closing(Store.open(settings.state_dir)) as store:
+        snapshots.remove_leftovers(settings.state_dir)
+        service = Service(Terminal(settings, store))
+        _tidy(service.terminal, expire=True)
+        try:
+            yield service
+        finally:
+            await service.close()
+            service.terminal.pad.stop()
+
+
+async def run(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT. The caller holds the state folder's lock."""
+    from penward.edge.mqtt.front import MqttFront
+
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with open_service(settings) as service:
+        parts: list[Part] = [stop.wait, partial(_heartbeat, service.terminal)]
+        if settings.mqtt:
+            parts.append(MqttFront(service, settings.mqtt).run)
+        service.terminal.pad.start()
+        _warm_up()
+        await service.terminal.pad.first_news()
+        async with LocalFront(service).listening():
+            tasks = [asyncio.create_task(part()) for part in parts]
+            notify("READY=1")
+            log.info("terminal %s is ready", settings.terminal)
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            notify("STOPPING=1")
+            await service.close()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            for task in ended:
+                task.result()  # a part that died takes the daemon with it, and systemd starts it again
+
+
+@contextmanager
+def serving_alone(settings: Settings, link: socket.socket) -> Iterator[None]:
+    """Serve one connection on a thread. The block must close the connection's other end."""
+
+    async def serve() -> None:
+        try:
+            async with open_service(settings) as service:
+                await LocalFront(service).serve(link)
+        finally:
+            link.close()
+
+    with ThreadPoolExecutor(1) as thread:
+        serving = thread.submit(asyncio.run, serve())
+        try:
+            yield
+        finally:
+            serving.result()  # if the store would not open, that is the error worth reporting
+
+
+def _warm_up() -> None:
+    from penward.models import formats, replay  # noqa: F401
+    from penward.models.writer import warm_up
+
+    warm_up()
+    gc.freeze()  # or each full collection walks all of numba's objects, while a customer waits
+
+
+async def _heartbeat(terminal: Terminal) -> None:
+    """The watchdog is fed from the working loop, so a loop that hangs is restarted."""
+    interval_s, expired_at = heartbeat_s(), time.monotonic()
+    while terminal.pad.healthy:
+        notify("WATCHDOG=1")
+        await asyncio.sleep(interval_s)
+        due = time.monotonic() > expired_at + EXPIRE_EVERY_S
+        _tidy(terminal, expire=due)
+        if due:
+            expired_at = time.monotonic()
+    raise Refusal("internal", "the pad's reader died: please report it with the daemon's log")
+
+
+def _tidy(terminal: Terminal, expire: bool) -> None:
+    with suppress(Refusal):  # a full disk is reported to each request that it fails
+        terminal.store.database.checkpoint()
+        if expire:
+            terminal.store.expire(
+                terminal.settings.history_days * 86_400, terminal.settings.confirm_hours * 3600
+            )

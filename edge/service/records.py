@@ -1,0 +1,85 @@
+"""Looking after writers and decisions."""
+
+from typing import Any
+
+from penward.edge.errors import Refusal
+from penward.edge.lockout import Lockout
+from penward.edge.requests import AboutWriter, History, Request, Writers
+from penward.edge.service.call import Call
+from penward.edge.service.terminal import Terminal
+
+
+async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
+    store = call.terminal.store
+    writer = call.terminal.enrolled(call.request.writer)
+    with store.transaction():
+        store.erase(writer)
+        answer = call.settled({"erased": True})
+    store.database.scrub()
+    return answer
+
+
+async def unlock(call: Call[AboutWriter]) -> dict[str, Any]:
+    store = call.terminal.store
+    writer = call.terminal.enrolled(call.request.writer)
+    with store.transaction():
+        store.writers.set_lockout(writer, Lockout())
+        return call.settled(_standing(writer.name, Lockout(), store.now()))
+
+
+async def writer(call: Call[AboutWriter]) -> dict[str, Any]:
+    store, name = call.terminal.store, call.request.writer
+    found = store.writers.find(name)
+    return _standing(name, found.lockout if found else Lockout(), store.now()) | {"enrolled": bool(found)}
+
+
+async def writers(call: Call[Writers]) -> dict[str, Any]:
+    store, request = call.terminal.store, call.request
+    page, now = store.writers.page(request.after, request.limit), store.now()
+    listed = [_standing(found.name, found.lockout, now) for found in page]
+    if request.details:
+        for entry, found in zip(listed, page, strict=True):
+            entry |= store.writers.enrolment(found).describe()
+    return {"writers": listed, "next": page[-1].id if len(page) == request.limit else None}
+
+
+async def model(call: Call[AboutWriter]) -> bytes:
+    """For `penward plot`. It holds the references, so no front but the local socket offers it."""
+    return call.terminal.store.writers.enrolment(call.terminal.enrolled(call.request.writer)).model
+
+
+async def history(call: Call[History]) -> dict[str, Any]:
+    table, request = call.terminal.store.decisions, call.request
+    epochs = table.epochs()
+    epoch = request.epoch or next(reversed(epochs))
+    if epoch not in epochs:
+        raise Refusal("unknown_epoch", "this terminal has no such epoch: leave it out to get the current one")
+    decisions = [entry.decision for entry in table.history(epoch, request.after, request.limit + 1)]
+    return {
+        "decisions": decisions[: request.limit],
+        "more": len(decisions) > request.limit,
+        "epoch": epoch,
+        "epochs": epochs,
+    }
+
+
+async def status(call: Call[Request]) -> dict[str, Any]:
+    return describe(call.terminal)
+
+
+def describe(terminal: Terminal) -> dict[str, Any]:
+    broker = "connected" if terminal.broker_connected else "disconnected"
+    return {
+        "terminal": terminal.settings.terminal,
+        "public_key": terminal.store.public_key,
+        "pad": terminal.pad.state,
+        "broker": broker if terminal.settings.mqtt else "none",
+        "time_trusted": terminal.wall_clock.trusted(),
+        "writers": terminal.store.writers.count(),
+        "undelivered": terminal.store.decisions.backlog(),
+        **terminal.metrics.describe(),
+    }
+
+
+def _standing(name: str, lockout: Lockout, now: float) -> dict[str, Any]:
+    return {"writer": name, "locked": lockout.locked(now), "retry_after_s": lockout.retry_after_s(now)}

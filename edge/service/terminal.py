@@ -1,0 +1,36 @@
+"""What the rules work with: the settings, the store, the pad and the learner."""
+
+from typing import Any
+
+from penward.edge.clock import WallClock
+from penward.edge.decision import Decision
+from penward.edge.errors import Refusal
+from penward.edge.events import Event
+from penward.edge.learner import Learner
+from penward.edge.metrics import Metrics
+from penward.edge.pad import Pad
+from penward.edge.settings import Settings
+from penward.edge.store import Store
+from penward.edge.store.writers import Writer
+
+
+class Terminal:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.store = store
+        self.pad = Pad(settings.pad)
+        self.learner = Learner()
+        self.wall_clock = WallClock()
+        self.metrics = Metrics()
+        self.broker_connected = False
+        self.progressed: Event[[dict[str, Any]]] = Event()
+        self.decided: Event[[Decision]] = Event()  # only ever after the commit
+
+    def report(self, request_id: str | int, stage: str, **details: object) -> None:
+        self.progressed({"id": request_id, "stage": stage, **details})
+
+    def enrolled(self, name: str) -> Writer:
+        writer = self.store.writers.find(name)
+        if writer is None:
+            raise Refusal("unknown_writer", f"{name!r} is not enrolled: check the name, or enrol them first")
+        return writer

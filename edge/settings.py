@@ -1,0 +1,105 @@
+"""The TOML settings. A key that nothing reads is refused by name."""
+
+import ipaddress
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from penward.drivers.settings import PadSettings
+from penward.edge.errors import Refusal
+from penward.models.verdict import Level
+
+SYSTEM_SETTINGS = Path("/etc/penward/penward.toml")
+
+AdminTopic = Literal["enrol", "confirm", "erase", "unlock", "writers"]
+ADMIN_TOPICS: tuple[AdminTopic, ...] = get_args(AdminTopic)
+Port = Annotated[int, Meta(ge=1, le=65535)]
+
+
+class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Port | None = None
+    admin: tuple[AdminTopic, ...] = ()
+    sent_ink: bool | None = None
+    username: str | None = None
+    password: str | None = None
+    password_file: Path | None = None
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    allow_unencrypted: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.encrypted or self.allow_unencrypted or _is_this_machine(self.host)):
+            raise ValueError(
+                f"the broker {self.host} is on another machine, so it needs TLS: set `tls = true` or "
+                "`ca_file`, or accept the risk with `allow_unencrypted = true`"
+            )
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs a `username`")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+
+    @property
+    def encrypted(self) -> bool:
+        return bool(self.tls or self.ca_file or self.cert_file)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.encrypted else 1883)
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    terminal: str = "till-1"
+    state_dir: Path = Path("/var/lib/penward")
+    level: Level = "standard"
+    history_days: Annotated[float, Meta(gt=0)] = 90
+    confirm_hours: Annotated[float, Meta(ge=0)] = 24
+    pad: PadSettings | None = None
+    mqtt: MqttSettings | None = None
+
+    def __post_init__(self) -> None:
+        name = self.terminal
+        if not (0 < len(name) <= 64 and name.isprintable()) or set(name) & set("/+#"):
+            raise ValueError("`terminal` is one level of a topic: use 1 to 64 characters, and no /, + or #")
+
+    @property
+    def takes_sent_ink(self) -> bool:
+        """Ink in a request proves less than ink from the pad, so a terminal with a pad must opt in."""
+        chosen = self.mqtt.sent_ink if self.mqtt else None
+        return self.pad is None if chosen is None else chosen
+
+
+def load_settings(path: Path | None) -> Settings:
+    """The given file, else the system's, else a terminal with no pad or broker in the user's own folder."""
+    if path is None and not SYSTEM_SETTINGS.exists():
+        home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+        return Settings(state_dir=Path(home) / "penward")
+    file = path or SYSTEM_SETTINGS
+
+    def beside_the_file(_kind: type, value: Any) -> Path:
+        if not isinstance(value, str):
+            raise TypeError("expected a path in quotes")
+        return file.absolute().parent / Path(value).expanduser()
+
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return msgspec.convert(table, Settings, dec_hook=beside_the_file)
+    except OSError as error:
+        raise Refusal("bad_settings", f"{file}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Refusal("bad_settings", f"{file}: is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise Refusal("bad_settings", f"{file}: {error} (docs/settings.md lists every setting)") from None
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,125 @@
+"""The one connection that writes: its migrations, transactions, running clock and faults."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from penward.edge.clock import RunningClock
+from penward.edge.errors import Refusal
+from penward.edge.store.schema import MIGRATIONS
+
+_NOTE_TIME_EVERY_S = 600
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA foreign_keys = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = 8000; -- a backstop: `checkpoint` does it while no customer waits
+"""
+
+
+class Database:
+    """Every SQLite fault leaves here as a `Refusal` that says what to do."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._scrub_owed = True  # a crash may have come between an erasure and its scrub
+        self._changes_checkpointed = 0
+        self._time_noted = 0.0
+        with self.faults():
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=0.25)
+        try:
+            self._migrate()
+            self.clock = RunningClock.resume(*self.rows("SELECT boot, at_boot, last_seen FROM clock")[0])
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._refusal(error) from error
+
+    def value(self, statement: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(statement, *values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self, durable: bool = True) -> Iterator[None]:
+        """All or nothing. What is not `durable` skips the disk sync, so a power cut may undo it."""
+        if not durable:
+            self.rows("PRAGMA synchronous = NORMAL")
+        try:
+            self.rows("BEGIN IMMEDIATE")
+            changes = self._connection.total_changes
+            yield
+            now = self.clock.now()
+            # An idle terminal notes the time only now and then, to spare its card.
+            if self._connection.total_changes != changes or now > self._time_noted + _NOTE_TIME_EVERY_S:
+                self.rows("UPDATE clock SET boot = ?, at_boot = ?, last_seen = ?", *self.clock, now)
+                self._time_noted = now
+            self.rows("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.rows("ROLLBACK")
+            if not durable:
+                self.rows("PRAGMA synchronous = FULL")
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which still holds what was just deleted."""
+        self._scrub_owed = True
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
+        if self._scrub_owed:
+            # A backup that is reading puts this off until the next call.
+            self._scrub_owed = bool(self.value("PRAGMA wal_checkpoint(TRUNCATE)"))
+        elif self._connection.total_changes != self._changes_checkpointed:
+            self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        self._changes_checkpointed = self._connection.total_changes
+
+    @contextmanager
+    def reader(self) -> Iterator[sqlite3.Connection]:
+        """A second connection, for long reads on another thread."""
+        with self.faults():
+            connection = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
+            try:
+                yield connection
+            finally:
+                connection.close()
+
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._refusal(error) from error
+
+    def _migrate(self) -> None:
+        found = self.value("PRAGMA user_version")
+        if found > len(MIGRATIONS):
+            raise Refusal(
+                "store_newer",
+                f"{self.path} has store format {found}, from a newer release; this one reads formats up to "
+                f"{len(MIGRATIONS)}: upgrade Penward",
+            )
+        with self.faults():
+            self._connection.executescript(_PRAGMAS)
+            for number, migration in enumerate(MIGRATIONS[found:], start=found + 1):
+                self._connection.executescript(f"BEGIN; {migration} PRAGMA user_version = {number}; COMMIT;")
+
+    def _refusal(self, error: sqlite3.Error) -> Refusal:
+        kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            advice = "stop the service and run `penward restore`"
+            return Refusal("store_damaged", f"the store {self.path} is damaged ({error}): {advice}")
+        advice = "free some disk space, and see that the folder can be written"
+        return Refusal("store_failed", f"the store {self.path} cannot be used ({error}): {advice}")

@@ -1,0 +1,73 @@
+"""Restoring: a backup's store is merged into the live one, which loses nothing and keeps its erasures."""
+
+from collections.abc import Iterator
+
+from penward.edge.lockout import Lockout
+from penward.edge.store.store import Store
+from penward.edge.store.writers import Writer, name_hash
+
+_BATCH = 200
+
+
+def merge(backup: Store, live: Store) -> Iterator[None]:
+    """Yields between commits, so that the terminal keeps serving. If cut off, it can be run again."""
+    known_erasures = backup.writers.erasures()
+    with live.transaction():
+        for purpose, secret in backup.secrets().items():
+            live.put_secret(purpose, secret)
+        live.decisions.begin_epoch(backup.decisions.epochs())
+        for erasure_id, hashed_name in known_erasures.items():
+            live.writers.add_erasure(erasure_id, hashed_name)
+    live.load_signing_key()
+
+    def erased_since() -> set[bytes]:
+        # An erasure that the backup knows of came before it, so that name has been enrolled again.
+        return {name for key, name in live.writers.erasures().items() if key not in known_erasures}
+
+    erased, erasure_count = set[bytes](), -1
+
+    def batch_boundary() -> Iterator[None]:
+        nonlocal erased, erasure_count
+        yield
+        if erasure_count != (erasure_count := live.writers.erasure_count()):
+            erased = erased_since()
+
+    after = 0
+    while writers := backup.writers.page(after, _BATCH):
+        yield from batch_boundary()
+        with live.transaction():
+            for writer in writers:
+                if name_hash(writer.name) not in erased:
+                    _merge_writer(writer, backup, live)
+        after = writers[-1].id
+
+    after = 0
+    while entries := backup.decisions.page(after, _BATCH):
+        yield from batch_boundary()
+        with live.transaction():
+            for entry in entries:
+                decision = entry.decision
+                name = decision.writer
+                owner = live.writers.find(name) if name and name_hash(name) not in erased else None
+                kept = decision if owner else decision.unnamed(live.signing_key)
+                live.decisions.add(kept, owner, entry.undelivered)
+        after = entries[-1].position
+
+    after = 0
+    while used := backup.answers.used(after, 10 * _BATCH):
+        yield
+        with live.transaction():
+            for _, key in used:
+                live.answers.use(key)
+        after = used[-1][0]
+
+
+def _merge_writer(saved: Writer, backup: Store, live: Store) -> None:
+    writer = live.writers.put(saved.name, backup.writers.enrolment(saved))
+    live.traces.drop_ink(writer)
+    if not live.traces.sketches(writer):
+        for sketch, accepted in backup.traces.sketches(saved):
+            live.traces.add_sketch(writer, sketch, accepted)
+    # The backup's clock is not ours, so a wait that it had begun starts again.
+    if saved.lockout.rejects > writer.lockout.rejects:
+        live.writers.set_lockout(writer, Lockout(saved.lockout.rejects - 1).after_reject(live.now()))

@@ -1,0 +1,60 @@
+"""The store's key, and sealing with it."""
+
+import hmac
+import os
+from pathlib import Path
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from penward.edge.errors import Refusal
+from penward.edge.state_dir import write_private
+
+KEY_FILE = "store.key"  # the systemd credential has the same name
+KEY_BYTES = 32
+_NONCE_BYTES = 12
+
+
+class Vault:
+    """AES-256-GCM. What is sealed for one `place` opens at no other, so rows cannot be swapped."""
+
+    def __init__(self, key: bytes) -> None:
+        self.key = key
+        self._cipher = AESGCM(hmac.digest(key, b"seal", "sha256"))
+        self._tag_key = hmac.digest(key, b"tag", "sha256")
+
+    def seal(self, place: bytes, content: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, content, place)
+
+    def unseal(self, place: bytes, sealed: bytes) -> bytes:
+        try:
+            return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
+        except (InvalidTag, TypeError, ValueError):
+            raise Refusal(
+                "store_damaged", "a stored record is damaged or was tampered with: restore a backup"
+            ) from None
+
+    def tag(self, content: bytes) -> bytes:
+        """A name for the content that says nothing of it without the key."""
+        return hmac.digest(self._tag_key, content, "sha256")[:16]
+
+
+def load_key(folder: Path, may_create: bool) -> bytes:
+    """The systemd credential, else the private file, which a new store makes for itself."""
+    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+    path = Path(credentials or folder, KEY_FILE)
+    if not path.exists():
+        path = folder / KEY_FILE
+    if not path.exists():
+        if not may_create:
+            raise Refusal(
+                "store_key",
+                f"the store's key is missing: put {path} back or, if the key is a systemd credential, "
+                "start the service and try again",
+            )
+        write_private(path, os.urandom(KEY_BYTES))
+    key = path.read_bytes()
+    if len(key) < KEY_BYTES:
+        raise Refusal("store_key", f"{path} is too short for a key: it needs {KEY_BYTES} random bytes")
+    return key
