@@ -23,6 +23,10 @@ class CleanDecoder:
         self._spikes = SpikeFilter()
         self.surface = self._decoder.surface
 
+    @property
+    def reports(self) -> int:
+        return self._decoder.reports
+
     def feed(self, chunks: Sequence[bytes], now: float) -> list[Reading]:
         return self._spikes.feed(self._decoder.feed(chunks, now))
 

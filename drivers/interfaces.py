@@ -30,6 +30,7 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Decoder(Protocol):
     surface: Surface
+    reports: int  # how many it has understood so far
 
     def feed(self, chunks: Sequence[bytes], now: float) -> list[Reading]:
         """Decode everything that was waiting at `now`. On HID each chunk is one report."""

@@ -86,11 +86,11 @@ class PadReader:
         touched_at = -LONGEST_PAUSE_S
         while not self._stopping.is_set():
             wait_s = PRESENCE_CHECK_S if heard_at is None else max(heard_at + QUIET_S - time.monotonic(), 0)
-            ready = select.select([link, self._bell], [], [], wait_s)[0]
-            if self._bell in ready:
+            ready = select.select([link.fileno(), self._bell.fileno()], [], [], wait_s)[0]
+            if self._bell.fileno() in ready:
                 self._bell.silence()
                 link.show_capture(self._capturing)
-            if link in ready:
+            if link.fileno() in ready:
                 chunks = link.read()
                 heard_at = time.monotonic()
                 readings = decoder.feed(chunks, heard_at)

@@ -31,6 +31,7 @@ class SerialDecoder(ABC):
 
     def __init__(self, pattern: bytes, surface: Surface, meter: RateMeter, settings: PadSettings) -> None:
         self.surface = surface
+        self.reports = 0
         self._pattern = re.compile(pattern)
         self._pacer = Pacer(meter, settings.rate_hz)
         self._unmatched = b""
@@ -55,6 +56,7 @@ class SerialDecoder(ABC):
                 self._noise = 0
         self._unmatched = data[end:][-LONGEST_PACKET:]
         self._noise += len(data) - end - len(self._unmatched)
+        self.reports += len(packets)
         if packets:
             self._last_packet_at = now
         elif now - self._last_packet_at > QUIET_S and self._noise:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from penward.drivers.settings import PadSettings
 
 MM_PER_INCH = 25.4
+SMALLEST_MM, LARGEST_MM = 20.0, 2000.0
 # For a device that states no size. Good enough to look at a recording, never used for a live pad.
 ASSUMED_WIDTH_MM = 150.0
 SIZE_FIX = "measure its writing area, and set width_mm and height_mm under [pad]"
@@ -20,13 +21,18 @@ class Axis(NamedTuple):
     def span(self) -> int:
         return max(self.high - self.low, 1)
 
+    def if_plausible(self) -> "Axis":
+        """Without its resolution if no pad is that size, as when a driver gives counts an inch."""
+        plausible = self.resolution > 0 and SMALLEST_MM <= self.span / self.resolution <= LARGEST_MM
+        return self if plausible else self._replace(resolution=0.0)
+
     def fraction(self, count: int) -> float:
         return min(max((count - self.low) / self.span, 0.0), 1.0)
 
     def radians(self, count: int) -> float:
         """Tilt from upright. Without a stated resolution, a count is a degree."""
         upright = 0 if self.low < 0 else (self.low + self.high) / 2
-        return (count - upright) / (self.resolution or math.degrees(1))
+        return min(max((count - upright) / (self.resolution or math.degrees(1)), -math.pi / 2), math.pi / 2)
 
 
 class Surface:
@@ -46,6 +52,10 @@ class Surface:
         self._x_origin, self._x_step = x.low, self.width_mm / x.span
         self._y_origin = y.high if y_down else y.low
         self._y_step = (-self.height_mm if y_down else self.height_mm) / y.span
+
+    def in_counts_of(self, x: Axis, y: Axis) -> "Surface":
+        """The same area, for a device that reports it on a second pair of axes."""
+        return Surface(x, y, PadSettings(width_mm=self.width_mm, height_mm=self.height_mm))
 
     def millimetres(self, x: int, y: int) -> tuple[float, float]:
         return (x - self._x_origin) * self._x_step, (y - self._y_origin) * self._y_step

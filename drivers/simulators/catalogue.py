@@ -7,10 +7,14 @@ from penward.drivers.events import PenSample
 from penward.drivers.settings import DriverName, PadSettings
 from penward.drivers.simulators.serial_pads import SummagraphicsSimulator, TopazSimulator
 from penward.drivers.simulators.simulator import Simulator
+from penward.drivers.simulators.usb_pads import EvdevSimulator, HidPenSimulator, StuSimulator
 
 SIMULATORS: dict[DriverName, Callable[[], Simulator]] = {
     "summagraphics": SummagraphicsSimulator,
     "topaz": TopazSimulator,
+    "wacom-stu": StuSimulator,
+    "hid": HidPenSimulator,
+    "evdev": EvdevSimulator,
 }
 
 

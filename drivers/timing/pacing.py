@@ -45,16 +45,36 @@ class Pacer:
         self._lead = 0.0  # of a burst's last sample over its arrival, when nothing delays it
         self._recent_lateness = deque([0.0], maxlen=2)
         self._was_quiet = False
+        self._latest_state = (False, False)
+        self._held: list[tuple[list[Packet], float]] = []
+        self._may_hold = fixed_hz is None
 
     @property
     def _period(self) -> float:
         return 1 / (self._fixed_hz or self._meter.hz)
 
     def stamp(self, packets: list[Packet], now: float) -> list[Reading]:
-        """Give times to the packets of one burst."""
+        """Give times to the packets of one burst. A pad of unknown rate waits, once, to be measured."""
         if not packets:
             return []
         self._measure(packets, now)
+        self._held.append((packets, now))
+        waited_s = now - self._held[0][1]
+        if self._may_hold and self._meter.is_a_guess and waited_s < 2 * QUIET_S:
+            return []
+        return self._release()
+
+    def fall_quiet(self, noise_bytes: int) -> list[Reading]:
+        """A streaming pad reports a resting pen too, so silence means that the pen has gone."""
+        readings = self._release() if self._held else []
+        self._was_quiet = True
+        return readings + self._end_stroke(noise_bytes) if self._last.contact else readings
+
+    def _release(self) -> list[Reading]:
+        bursts, self._held, self._may_hold = self._held, [], False
+        return [reading for burst in bursts for reading in self._place(*burst)]
+
+    def _place(self, packets: list[Packet], now: float) -> list[Reading]:
         period = self._period
         readings: list[Reading] = []
         for index, packet in enumerate(packets):
@@ -77,17 +97,14 @@ class Pacer:
         self._recent_lateness.append(max(now + self._lead - self._t, 0.0))
         return readings
 
-    def fall_quiet(self, noise_bytes: int) -> list[Reading]:
-        """A streaming pad reports a resting pen too, so silence means that the pen has gone."""
-        self._was_quiet = True
-        return self._end_stroke(noise_bytes) if self._last.contact else []
-
     def _measure(self, packets: list[Packet], now: float) -> None:
-        state = self._last.contact, self._last.in_range
-        if all((packet.contact, packet.in_range) == state for packet in packets):
-            self._meter.count(len(packets), now)
-        else:
+        states = [(packet.contact, packet.in_range) for packet in packets]
+        steady = all(state == self._latest_state for state in states)
+        self._latest_state = states[-1]
+        if not steady:
             self._meter.interrupt()
+        if steady or packets[-1].contact:
+            self._meter.count(len(packets), now)
 
     def _is_idle(self, now: float) -> bool:
         longest = LONGEST_STROKE_S if self._last.contact else LONGEST_PAUSE_S

@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-WINDOW_S = 0.4
+FIRST_WINDOW_S, WINDOW_S = 0.2, 0.4
 LONGEST_BURST_S = 0.15
 # A measurement this much below the slowest, or above the fastest, documented rate is not that rate.
 SLOWER, FASTER = 0.8, 1.1
@@ -16,6 +16,7 @@ class RateMeter:
 
     def __init__(self, documented_hz: tuple[float, ...], line_limit_hz: float) -> None:
         self.hz = documented_hz[0] if documented_hz else UNKNOWN_RATE_HZ
+        self.is_a_guess = not documented_hz
         self._documented = documented_hz
         self._limit = FASTER * max(documented_hz, default=line_limit_hz)
         self._window: list[tuple[float, int]] = []  # arrival, reports so far
@@ -29,13 +30,11 @@ class RateMeter:
         if self._window and now - self._window[-1][0] < 0.001:
             self._window.pop()  # one burst, read in two parts
         self._window.append((now, total))
-        if now - self._window[0][0] >= WINDOW_S:
+        if now - self._window[0][0] >= (FIRST_WINDOW_S if self.is_a_guess else WINDOW_S):
             if rate := self._window_rate():
                 self._measured.append(rate)
-                self.hz = self._settled(median(self._measured))
+                self.hz, self.is_a_guess = self._settled(median(self._measured)), False
             del self._window[:-1]
-        elif not self._documented and not self._measured:
-            self.hz = self._window_rate() or self.hz
 
     def interrupt(self) -> None:
         """The pad may have been silent just now, so no stretch spans this moment."""

@@ -37,6 +37,16 @@ class Link:
             raise OSError(errno.ENODEV, "end of file")
         return [data]
 
+    def control(self, request: int, argument: bytes) -> bytes:
+        """An ioctl whose argument the kernel fills in."""
+        buffer = bytearray(argument)
+        fcntl.ioctl(self, request, buffer)
+        return bytes(buffer)
+
+    def text(self, request: int) -> str:
+        """An ioctl that gives a name of up to 128 bytes."""
+        return printable(self.control(request, bytes(128)).partition(b"\0")[0].decode(errors="replace"))
+
     def show_capture(self, capturing: bool) -> None:
         """For pads with a screen: a capture starts, starts again, or is over."""
 
@@ -60,6 +70,11 @@ def closed_on_error(link: AnyLink) -> Iterator[AnyLink]:
         cleanup.pop_all()
 
 
+def printable(name: str) -> str:
+    """A device chooses its own name, which must not steer the terminal or log that shows it."""
+    return "".join(filter(str.isprintable, name)).strip()
+
+
 def open_exclusively(path: str) -> int:
     descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
     try:
@@ -70,8 +85,8 @@ def open_exclusively(path: str) -> int:
     return descriptor
 
 
-class PadBusyError(PadError):
-    """Another program holds the pad, as a running daemon does."""
+def no_permission(path: str) -> PadError:
+    return PadError(f"no permission to open {path}", PERMISSION_FIX)
 
 
 @contextmanager
@@ -84,9 +99,9 @@ def explained(path: str) -> Iterator[None]:
             case errno.ENOENT:
                 raise PadError(f"there is no {path}", "plug the pad in, or see `penward devices`") from error
             case errno.EACCES | errno.EPERM:
-                raise PadError(f"no permission to open {path}", PERMISSION_FIX) from error
+                raise no_permission(path) from error
             case errno.EBUSY | errno.EAGAIN:
-                raise PadBusyError(f"{path} is in use by another program", BUSY_FIX) from error
+                raise PadError(f"{path} is in use by another program", BUSY_FIX) from error
             case errno.ENOTTY | errno.EINVAL | errno.EISDIR:
                 fix = "set driver and path under [pad] as `penward devices` lists them"
                 raise PadError(f"{path} is not the kind of device that this driver reads", fix) from error

@@ -1,0 +1,1 @@
+"""HID report descriptors, and where they put a pen's fields."""
