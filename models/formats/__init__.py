@@ -5,6 +5,7 @@ from penward.models.formats.reading import (
     describe_ink,
     parse_ink,
     parse_signature,
+    read_file,
     read_signature,
     signature_from_json,
 )
@@ -16,6 +17,7 @@ __all__ = [
     "describe_ink",
     "parse_ink",
     "parse_signature",
+    "read_file",
     "read_signature",
     "signature_from_json",
     "write_signature",

@@ -14,6 +14,7 @@ from penward.models.signature import Floats
 
 MAX_NESTING = 64
 MAX_CHANNELS = 32
+MAX_POINT_CHARACTERS = 2000
 
 _VALUE = re.compile(
     r"""([!'"]?)\s*(#[0-9A-Fa-f]{1,16}|[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[TF*?]|\S)"""
@@ -150,10 +151,10 @@ def _decoded(text: str, channels: _Format) -> Floats:
     values, slopes = [0.0] * len(channels), [0.0] * len(channels)
     rows: list[list[float]] = []
     for point in text.split(","):
-        tokens = _VALUE.findall(" ".join(point.split(maxsplit=2 * MAX_CHANNELS))[: 64 * MAX_CHANNELS])
+        tokens = _VALUE.findall(point.strip()) if len(point) <= MAX_POINT_CHARACTERS else []
         if not required <= len(tokens) <= len(channels):
             raise SignatureError(
-                f"a point of the InkML has {len(tokens)} values for {required} channels: "
+                f"a point of the InkML does not have the {required} values of its channels: "
                 "separate points with commas, and declare each channel in the traceFormat"
             )
         for index, (prefix, token) in enumerate(tokens):

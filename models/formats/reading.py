@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from penward.models.formats.svc import is_svc, read_svc
 from penward.models.formats.table import read_table
 from penward.models.signature import Signature
 
+Parsed = TypeVar("Parsed")
+
 # The longest signature allowed, with every channel, takes about 5 MB as indented JSON.
 MAX_FILE_BYTES = 8 * 2**20
 
@@ -24,9 +27,14 @@ _JSON_OPENING = re.compile(r"\s*(?:\{|\[(?![^\W\d]))")  # but not a table's titl
 
 def read_signature(path: str | PathLike[str]) -> Signature:
     """The signature in a file of any format that Penward reads."""
+    return read_file(path, parse_signature)
+
+
+def read_file(path: str | PathLike[str], parse: Callable[[bytes], Parsed]) -> Parsed:
+    """Give a file's bytes to one of the functions below, and name the file in any error."""
     try:
         with Path(path).open("rb") as file:
-            return parse_signature(file.read(MAX_FILE_BYTES + 1))
+            return parse(file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         raise SignatureError(f"{path}: cannot be read: {error.strerror}") from None
     except SignatureError as error:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -34,7 +33,7 @@ _NAMES = {
 }
 _CHANNELS = {name: channel for channel, names in _NAMES.items() for name in names.split()}
 _SUFFIXES = {*units.MILLIMETRES_PER, *units.SECONDS_PER, *units.DEGREES_PER, "%"}
-_BRACKETED = re.compile(r"[(\[](.*)[)\]]")
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _COMMENT = re.compile(r"#(?![A-Z#]\S*$)")  # but not a spreadsheet's error, such as #N/A
 _WORD = re.compile(r"[^\W_]+|[%°]")
 _FULL_SCALE = re.compile(r"0\s*(?:-|–|\.\.|to)\s*([1-9][0-9]{0,5})")
@@ -60,7 +59,7 @@ class _Header(NamedTuple):
 
 def read_table(text: str) -> Ink | None:
     """None where no line near the top names the columns x and y."""
-    lines = io.StringIO(unicodedata.normalize("NFKC", text).replace("−", "-"), newline=None)
+    lines = io.StringIO(text.replace("−", "-"), newline=None)
     header = _find_header(lines)
     if header is None:
         return None

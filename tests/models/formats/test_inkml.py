@@ -69,7 +69,7 @@ def test_a_real_pads_capture_has_its_counted_strokes(shared_data):
     [
         ("", "no trace of ink"),
         ("<trace>1 2", "broken or cut off"),
-        ("<trace>1 2 3 4</trace>", "4 values for 2 channels"),
+        ("<trace>1 2 3 4</trace>", "does not have the 2 values"),
         ("<trace>1 z</trace>", "'z', which is not a number"),
         ('<traceFormat><channel name="X"/></traceFormat><trace>1</trace>', "lacks the channel X or Y"),
         ('<context xml:id="a" contextRef="#a"/><trace>1 2</trace>', "refers to itself"),

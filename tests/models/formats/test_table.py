@@ -89,6 +89,7 @@ def test_a_table_without_times_can_only_be_inspected():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (("(" * 3990 + "\n") * 100, "not a signature file"),
         ("t,x,y\n", "a header but no points"),
         ("t,x,y,X\n0,1,2,3\n", "line 1 names x in two columns"),
         (CLEAN[:-5], "line 5 does not have the header's 4 columns"),
