@@ -47,8 +47,8 @@ class _Overlay(NamedTuple):
 
 def plot_signature(
     signature: Signature, references: Sequence[Signature], out_path: str | PathLike[str]
-) -> None:
-    """Write a picture that only its owner can read, in the one of `PICTURE_FORMATS` that the suffix names."""
+) -> Points:
+    """Write a PNG, SVG or PDF that only its owner can read, and give the places marked, in millimetres."""
     picture_format = Path(out_path).suffix.lower().removeprefix(".")
     if picture_format not in PICTURE_FORMATS:
         raise ModelsError(f"{out_path}: end the picture's name in .png, .svg or .pdf")
@@ -64,9 +64,9 @@ def plot_signature(
         normalised = (reference.x + 1j * reference.y - other.outline.centre) / (other.outline.radius or 1)
         laid = line.centre + line.radius * (overlay.turn * normalised + overlay.shift)
         _draw(page, laid, reference.contact, _REFERENCE, 1, "" if number else "references")
-    parted = _parted(figure, others)
+    places, parted = line.centre + line.radius * line.points, _parted(figure, others)
     if parted.any():
-        _draw(page, line.centre + line.radius * line.points, parted, _PARTING + "90", 9, "where they part")
+        _draw(page, places, parted, _PARTING + "90", 9, "where they part")
     _draw(page, signature.x + 1j * signature.y, signature.contact, _INK, 1.8, "signature")
     canvas.legend(loc="outside upper center", ncols=3, frameon=False)
     if timed:
@@ -75,13 +75,7 @@ def plot_signature(
     picture = BytesIO()
     canvas.savefig(picture, format=picture_format, dpi=120)
     write_privately(out_path, picture.getvalue(), replace=True)
-
-
-def partings(signature: Signature, references: Sequence[Signature]) -> Points:
-    """The places on the signature, in millimetres, that the picture marks."""
-    figure = _figure(signature)
-    parted = _parted(figure, [_figure(reference) for reference in references])
-    return figure.outline.centre + figure.outline.radius * figure.outline.points[parted]
+    return places[parted]
 
 
 def _figure(signature: Signature) -> Figure:

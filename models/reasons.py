@@ -104,7 +104,7 @@ def _traits(signature: Signature, figure: Figure, references: Sequence[Figure]) 
         strokes + 2,
         math.sqrt((height + 0.01) / (1.01 - height)),
     )
-    return np.log(np.array(traits))
+    return np.array([math.log(trait) for trait in traits])
 
 
 def _pace(seconds: Floats) -> Floats:

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.image import imread
 
 from penward.models import ModelsError, Signature
-from penward.models.plotting import partings, plot_signature
+from penward.models.plotting import plot_signature
 from penward.models.synthesis import SyntheticWriter
 
 *REFERENCES, GENUINE = (SyntheticWriter(3).genuine(seed) for seed in range(6))
@@ -16,10 +16,10 @@ def orange_pixels(path):
     return np.count_nonzero(red - blue > 0.3)
 
 
-def test_the_marks_are_where_the_line_was_bent():
-    marks = partings(BENT, REFERENCES)
+def test_the_marks_are_where_the_line_was_bent(tmp_path):
+    marks = plot_signature(BENT, REFERENCES, tmp_path / "bent.svg")
     bent = (BENT.x + 1j * BENT.y)[BUMP > 0.1]
-    assert len(marks) > 3 * len(partings(GENUINE, REFERENCES))
+    assert len(marks) > 3 * len(plot_signature(GENUINE, REFERENCES, tmp_path / "genuine.svg"))
     assert np.median(np.abs(marks[:, None] - bent).min(axis=1)) < 1
 
 
