@@ -11,7 +11,7 @@ from penward.models.signature import OPTIONAL_CHANNELS
 from penward.models.warping import Series, warp_cost
 
 RIGIDITIES = (10, 20)  # the paper's beta
-PENALTY_PER_RIGIDITY = 0.01  # for each row and each non-diagonal step
+PENALTY_PER_RIGIDITY = 0.1  # for each non-diagonal step
 _LEAST_LIVELINESS = 0.5
 
 _SUBSETS = (
@@ -26,9 +26,8 @@ _SUBSETS = (
 
 def warped_distance(rigidity: float, a: Series, b: Series) -> float:
     """Equation 12, relative to how long and how lively the two are, so that one gamma suits all writers."""
-    rows = len(a)
-    cost = warp_cost(a, b, PENALTY_PER_RIGIDITY * rigidity * rows, False)
-    return math.sqrt(cost / (rows * (a.shape[1] + b.shape[1]) * math.sqrt(_liveliness(a) * _liveliness(b))))
+    cost = warp_cost(a, b, PENALTY_PER_RIGIDITY * rigidity, False)
+    return math.sqrt(cost / ((a.size + b.size) * math.sqrt(_liveliness(a) * _liveliness(b))))
 
 
 @compiled

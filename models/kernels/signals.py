@@ -12,10 +12,10 @@ from penward.models.warping import Series
 # The rows of a signal.
 COORDINATES = (0, 1)
 TILT = (2, 3)  # the pen's shadow on the pad, which does not jump where the azimuth passes north
-PRESSURE = (4,)
-VELOCITY = (5, 6)
-ACCELERATION = (7, 8)
-ROWS = 9
+PRESSURE = (4, 5)  # and its rate of change
+VELOCITY = (6, 7)
+ACCELERATION = (8, 9)
+ROWS = 10
 
 RATE_HZ = 50
 LONGEST_LIFT_S = 1.0
@@ -24,6 +24,7 @@ LONGEST_LIFT_S = 1.0
 COORDINATE_UNIT = 0.5  # standard deviations of the signature's own x or y
 TILT_UNIT = 0.25  # pen lengths
 PRESSURE_UNIT = 0.2  # of full scale
+PRESSURE_RATE_UNIT = 2.0  # full scales a second
 VELOCITY_UNIT = 100.0  # mm/s
 ACCELERATION_UNIT = 1500.0  # mm/s²
 
@@ -58,5 +59,6 @@ def signal(signature: Signature) -> Series:
         shadow = np.cos(np.radians(signature.altitude)) * np.exp(1j * np.radians(signature.azimuth))
         rows[TILT,] = smoothed(shadow.real, shadow.imag) / TILT_UNIT
     if signature.pressure is not None:
-        rows[PRESSURE,] = smoothed(signature.pressure) / PRESSURE_UNIT
+        (level,) = smoothed(signature.pressure)
+        rows[PRESSURE,] = level / PRESSURE_UNIT, np.gradient(level) * _FINE_RATE_HZ / PRESSURE_RATE_UNIT
     return np.ascontiguousarray(rows[:, ::_OVERSAMPLING])
