@@ -1,7 +1,7 @@
 """From distances to the positive semidefinite matrices that the dual problem needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,10 +23,14 @@ class Grams:
     A warping distance is no metric, so its radial kernel has negative eigenvalues and the dual problem is
     not convex. Training uses `repaired`, the nearest semidefinite matrices. A new object meets the kernel
     as `measured`, and so do the objects that cross-validation holds out.
+
+    `worth` is what is known of each kernel beforehand. It multiplies the prior variance r of the Relevance
+    Kernel Machine, and is 1 throughout in the paper.
     """
 
     measured: Floats
     repaired: Floats
+    worth: Floats
 
     @classmethod
     def of(cls, matrices: ArrayLike) -> "Grams":
@@ -37,10 +41,19 @@ class Grams:
             raise ValueError("kernel matrices must be finite")
         measured = (measured + measured.mT) / 2
         eigenvalues, vectors = np.linalg.eigh(measured)
-        return cls(measured, (vectors * np.maximum(eigenvalues, 0)[:, None, :]) @ vectors.mT)
+        repaired = (vectors * np.maximum(eigenvalues, 0)[:, None, :]) @ vectors.mT
+        return cls(measured, repaired, np.ones(len(measured)))
 
     def __len__(self) -> int:
         return len(self.measured)
 
     def only(self, kernels: Sequence[int]) -> "Grams":
-        return Grams(self.measured[list(kernels)], self.repaired[list(kernels)])
+        chosen = list(kernels)
+        return Grams(self.measured[chosen], self.repaired[chosen], self.worth[chosen])
+
+    def favouring(self, worth: ArrayLike) -> "Grams":
+        """With this worth, scaled to a mean of 1 so that a selectivity keeps its meaning."""
+        given = np.asarray(worth, dtype=np.float64)
+        if given.shape != (len(self),) or not ((given > 0) & (given < np.inf)).all():
+            raise ValueError(f"the worth must be {len(self)} positive, finite numbers: one for each kernel")
+        return replace(self, worth=given / given.mean())

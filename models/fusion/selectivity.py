@@ -12,7 +12,7 @@ from penward.models.fusion.machine import Indices, Machine
 from penward.models.fusion.rkm import DEFAULT_COST, gauss_seidel, positives, relevance_kernel_machine
 from penward.models.signature import Flags, Floats
 
-SELECTIVITIES = (1.0, 5.0, 8.0, 12.0, 32.0)
+SELECTIVITIES = (1.0, 4.0, 8.0, 32.0)
 FOLDS = 5
 _STANDARD_ERRORS = 2
 
@@ -34,7 +34,8 @@ def cross_validate(
         held_out = folds == fold
         dual = Dual(grams.repaired, positive, cost, used=~held_out)
         for row, selectivity in zip(decisions, selectivities, strict=True):
-            row[held_out] = gauss_seidel(dual, selectivity).pruned().decide(grams.measured)[held_out]
+            machine = gauss_seidel(dual, selectivity, grams.worth).pruned()
+            row[held_out] = machine.decide(grams.measured)[held_out]
     return decisions
 
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 from penward.models.fusion import (
+    SELECTIVITIES,
     Grams,
     classical_svm,
     cross_validate,
@@ -164,11 +165,33 @@ def test_cross_validation_turns_selective_among_noise_and_beats_plain_fusion():
     assert errors[0] < errors[1]
 
 
+def test_selectivity_stays_least_where_no_kernel_is_better_than_another():
+    machines = [selective_fusion(*problem(seed, signal=6, noise=0, gap=0.8)[:2]) for seed in range(4)]
+    assert {machine.selectivity for machine in machines} == {SELECTIVITIES[0]}
+
+
+def test_a_kernels_worth_acts_as_a_factor_on_its_values():
+    grams, labels, new, _ = problem(8)
+    worth = np.array([0.5, 3, 0.5, 0.5, 0.5])[:, None, None]
+    informed = relevance_kernel_machine(grams.favouring(7 * worth.ravel()), labels, 3)
+    scaled = relevance_kernel_machine(Grams.of(worth * grams.measured), labels, 3)
+    np.testing.assert_allclose(informed.decide(new), scaled.decide(worth * new), atol=0.02)
+    assert informed.criteria[1] == pytest.approx(scaled.criteria[1])
+
+
+@pytest.mark.parametrize("favourite", [0, 1])
+def test_worth_decides_between_kernels_that_fit_alike(favourite):
+    grams, labels, *_ = problem(9, signal=1, noise=0)
+    twins = grams.only([0, 0]).favouring(1 + (np.arange(2) == favourite))
+    assert relevance_kernel_machine(twins, labels, 30).pruned().kernels.tolist() == [favourite]
+
+
 @pytest.mark.parametrize(
     ("train", "message"),
     [
         (lambda grams: Grams.of(np.eye(3)), "kernels, objects, objects"),
         (lambda grams: Grams.of([[[np.nan]]]), "finite"),
+        (lambda grams: grams.favouring([0]), "worth"),
         (lambda grams: plain_fusion(grams, [1, 1, 1]), "each class"),
         (lambda grams: plain_fusion(grams, [1, -1]), "as many labels"),
         (lambda grams: plain_fusion(grams, [1, -1, -1], cost=0), "cost"),
