@@ -4,8 +4,10 @@ All writers train on the same objects, five genuine signatures and five forgerie
 their labels. Whatever is fitted here is fitted on those objects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -30,9 +32,17 @@ from penward.models.signature import Flags, Floats
 TRAINING = 5  # genuine signatures of each writer, and as many forgeries
 SHARPNESS = 0.6  # gamma, times the mean squared distance between one writer's genuine signatures
 
-PLAIN, SELECTIVE, SPARSEST = "plain", "selective", "sparsest"
+PLAIN, SELECTIVE, UNINFORMED, SPARSEST = "plain", "selective", "uninformed", "sparsest"
 
 _SLOPE_RIDGE = 0.005  # keeps the logistic fit finite where cross-validation makes no error
+
+
+Machines = dict[str, Machine]  # one writer's, by the way of training
+
+
+class _Calibration(NamedTuple):
+    threshold: float
+    loss: float
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Tested:
     """One writer in one draw. The dictionaries are keyed by the way of training."""
 
     enrolment: Enrolment
-    machines: dict[str, Machine]
+    machines: Machines
     decisions: dict[str, Floats]  # equation 9, for each trial
     thresholds: dict[str, float]
 
@@ -85,17 +95,7 @@ def run_draw(
     distances.measure([among] * len(names), progress=label and f"{label}: measuring", workers=workers)
     between = np.array([distances.of(kernel, among) for kernel in kernels])
     gamma = _gamma(between, labels)
-    grams = Grams.of(radial(between, gamma))
-    trained = map_jobs(
-        lambda own: _train(grams, own, names),
-        list(labels),
-        progress=label and f"{label}: training",
-        workers=workers,
-    )
-    thresholds = {
-        way: _threshold(np.array([machines[way].held_out for machines in trained]), labels)
-        for way in trained[0]
-    }
+    trained, thresholds = _train(Grams.of(radial(between, gamma)), labels, names, label, workers)
 
     tests = [pairs(objects, [trial.signature for trial in enrolment.trials]) for enrolment in enrolments]
     read = [_read_by(machines, between.shape[:2]) for machines in trained]
@@ -122,29 +122,50 @@ def _gamma(between: Floats, labels: Flags) -> Floats:
     return gamma
 
 
-def _train(grams: Grams, labels: Flags, names: Sequence[str]) -> dict[str, Machine]:
-    """A machine with its held-out decisions for each way. A selectivity of 0 is the SVM on a sum."""
-    machines = {
+def _train(
+    grams: Grams, labels: Flags, names: Sequence[str], label: str | None, workers: int | None
+) -> tuple[list[Machines], dict[str, float]]:
+    """Each writer's machines, and each way's threshold. How the kernels do alone gives their worth."""
+
+    def for_each_writer(learn: Callable[[Flags], Machines], stage: str) -> list[Machines]:
+        return map_jobs(learn, list(labels), progress=label and f"{label}: {stage}", workers=workers)
+
+    alone = for_each_writer(partial(_single_kernels, grams, names), "single kernels")
+    worth = [1 / _calibration(alone, name, labels).loss for name in names]
+    fused = for_each_writer(partial(_fusions, grams, worth), "fusing")
+    trained = [first | second for first, second in zip(alone, fused, strict=True)]
+    return trained, {way: _calibration(trained, way, labels).threshold for way in trained[0]}
+
+
+def _single_kernels(grams: Grams, names: Sequence[str], labels: Flags) -> Machines:
+    return {
         name: replace(
             classical_svm(grams, labels, kernel),
             held_out=cross_validate(grams.only([kernel]), labels, [0])[0],
         )
         for kernel, name in enumerate(names)
     }
-    machines[PLAIN] = replace(
-        plain_fusion(grams, labels), held_out=cross_validate(grams, labels, [0], DEFAULT_COST / len(grams))[0]
-    )
-    machines[SELECTIVE] = selective_fusion(grams, labels).pruned()
-    machines[SPARSEST] = selective_fusion(grams, labels, SELECTIVITIES[-1:]).pruned()
-    return machines
 
 
-def _threshold(held_out: Floats, labels: Flags) -> float:
-    """One for all writers: where a logistic fit finds their genuine signatures and forgeries equally likely.
+def _fusions(grams: Grams, worth: Sequence[float], labels: Flags) -> Machines:
+    # A selectivity of 0 is the SVM on the sum of the kernels, which at this cost equals that on their mean.
+    (plain,) = cross_validate(grams, labels, [0], DEFAULT_COST / len(grams))
+    informed = grams.favouring(worth)
+    return {
+        PLAIN: replace(plain_fusion(grams, labels), held_out=plain),
+        SELECTIVE: selective_fusion(informed, labels).pruned(),
+        UNINFORMED: selective_fusion(grams, labels).pruned(),
+        SPARSEST: selective_fusion(informed, labels, SELECTIVITIES[-1:]).pruned(),
+    }
+
+
+def _calibration(trained: Sequence[Machines], way: str, labels: Flags) -> _Calibration:
+    """A logistic fit to all writers' held-out genuine signatures and skilled forgeries.
 
     Five positives against hundreds leave the hyperplane too near the writer. The shift falls as one over the
     number of positives, and a fold has one fewer than the machine that is tested.
     """
+    held_out = np.array([machines[way].held_out for machines in trained])
     genuine, skilled = held_out[labels], held_out[np.roll(labels, TRAINING, axis=1)]
 
     def loss(line: Floats) -> float:
@@ -152,11 +173,11 @@ def _threshold(held_out: Floats, labels: Flags) -> float:
         margins = slope * np.concatenate([genuine - threshold, threshold - skilled])
         return float(np.logaddexp(0, -margins).sum() + _SLOPE_RIDGE * slope**2)
 
-    fitted = minimize(loss, [10, 0], bounds=[(1, None), (-1, 1)]).x[1]
-    return float(fitted * (TRAINING - 1) / TRAINING)
+    fit = minimize(loss, [10, 0], bounds=[(1, None), (-1, 1)])
+    return _Calibration(float(fit.x[1] * (TRAINING - 1) / TRAINING), float(fit.fun))
 
 
-def _read_by(machines: dict[str, Machine], shape: tuple[int, ...]) -> Flags:
+def _read_by(machines: Machines, shape: tuple[int, ...]) -> Flags:
     """For each kernel, the training objects that some machine compares a new signature with."""
     read = np.zeros(shape, dtype=bool)
     for machine in machines.values():

@@ -16,6 +16,7 @@ from penward.models.evaluation.kernel_trials import (
     SELECTIVE,
     SPARSEST,
     TRAINING,
+    UNINFORMED,
     Tested,
     run_draw,
     split,
@@ -61,12 +62,14 @@ PAPER: dict[str, tuple[float, int | None]] = {
 _FUSIONS = {
     PLAIN: "Plain fusion",
     SELECTIVE: "Selective fusion",
-    SPARSEST: f"Selective fusion, μ fixed at {SELECTIVITIES[-1]:g}",
+    UNINFORMED: "Selective, all kernels of equal worth",
+    SPARSEST: f"Selective, μ fixed at {SELECTIVITIES[-1]:g}",
 }
 _LEGEND = (
     "Each way has one threshold for all writers, cross-validated on the training signatures; 'At zero' is "
-    "the error with the bare hyperplane instead. Intervals come from resampling writers. Numbers of writers "
-    "are means over the draws. The paper's figures are for one draw of SVC2004 Task 2."
+    "the error with the bare hyperplane instead. Selective fusion starts from each kernel's cross-validated "
+    "worth over all writers, where the paper starts all equal. Intervals come from resampling writers. "
+    "Numbers of writers are means over the draws. The paper's figures are for one draw of SVC2004 Task 2."
 )
 
 
@@ -97,7 +100,7 @@ def evaluate_tatarchuk(
         for draw in range(draws):
             label = f"draw {draw + 1} of {draws}" if progress else None
             tested += run_draw(distances, *split(group, seed, draw), label=label, workers=workers)
-    title = f"tatarchuk on {dataset.name}: writers {len(writers)}, draws {draws}, seed {seed}"
+    title = dataset.only(writers).title("tatarchuk", draws=draws, seed=seed)
     return _report(title, tested, names, draws, [_LEGEND, *notes])
 
 
@@ -214,7 +217,9 @@ def _pictures(
     by_kind: dict[str, Floats] = {kind: scores[SELECTIVE].of_kind(kind) for kind in KINDS}
     return {
         "det": DetCurves("Kernel fusion against skilled forgeries", curves),
-        "scores": Histograms("Decisions of selective fusion, less the threshold", by_kind, {"threshold": 0}),
+        "scores": Histograms(
+            "Selective fusion", by_kind, {"threshold": 0}, "Decision value, less the threshold"
+        ),
         "kernels": Choices(
             "Kernels that selective fusion chose for each writer",
             shares,
