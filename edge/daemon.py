@@ -52,6 +52,10 @@ async def run(settings: Settings) -> None:
         parts: list[Part] = [stop.wait, partial(_heartbeat, service.terminal)]
         if settings.mqtt:
             parts.append(MqttFront(service, settings.mqtt).run)
+        if settings.console:
+            from penward.edge.console.front import ConsoleFront
+
+            parts.append(ConsoleFront(service, settings.console).run)
         service.terminal.pad.start()
         _warm_up()
         await service.terminal.pad.first_news()

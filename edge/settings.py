@@ -54,6 +54,17 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
         return self.host, self.port or (8883 if self.encrypted else 1883)
 
 
+class ConsoleSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    port: Port = 8723
+    token: str | None = None
+    token_file: Path | None = None
+    admin: tuple[Literal["replace", "erase", "unlock"], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.token is not None and self.token_file:
+            raise ValueError("set `token` or `token_file`, not both")
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     terminal: str = "till-1"
     state_dir: Path = Path("/var/lib/penward")
@@ -62,6 +73,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     confirm_hours: Annotated[float, Meta(ge=0)] = 24
     pad: PadSettings | None = None
     mqtt: MqttSettings | None = None
+    console: ConsoleSettings | None = None
 
     def __post_init__(self) -> None:
         name = self.terminal

@@ -16,6 +16,7 @@ _MODULES = {
     "signing": ("enrol", "verify", "confirm"),
     "records": ("writers", "erase", "unlock", "history", "key", "status"),
     "running": ("run", "demo"),
+    "console": ("console",),
     "backups": ("backup", "restore"),
     "files": ("inspect", "convert"),
     "plot": ("plot",),

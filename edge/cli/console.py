@@ -1,0 +1,27 @@
+"""`console`."""
+
+import click
+
+from penward.edge.cli.common import current_settings, json_option, print_json, say
+from penward.edge.console.tokens import Tokens, address
+from penward.edge.errors import Refusal
+from penward.edge.local.client import claim
+
+
+@click.command()
+@click.option("--customer", is_flag=True, help="For a screen that faces the customer: it only shows the pad.")
+@json_option
+def console(customer: bool, as_json: bool) -> None:
+    """Print the console's address, with its token."""
+    settings = current_settings()
+    if settings.console is None:
+        raise Refusal("console_off", "the console is off: add a line `[console]` to the settings and restart")
+    with claim(settings.state_dir) as daemon:
+        tokens = Tokens.read(settings.console, settings.state_dir)
+    if not daemon:
+        say("The daemon is not running: the address will work once it is.")
+    url = address(settings.console, tokens.customer if customer else tokens.staff)
+    if as_json:
+        print_json({"url": url})
+    else:
+        click.echo(url)

@@ -1,0 +1,1 @@
+"""The console: one page on loopback, for the terminal's own screen."""
