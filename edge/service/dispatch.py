@@ -43,6 +43,7 @@ class Service:
             "model": Action(requests.AboutWriter, records.model),
             "history": Action(requests.History, records.history),
             "status": Action(requests.Request, records.status),
+            "check": Action(requests.Request, records.check),
         }
         self._running: dict[Ticket, tuple[Call[Any], asyncio.Task[Response]]] = {}
         self._allowance, self._allowance_at = float(MAX_REQUESTS_PER_S), time.monotonic()

@@ -1,5 +1,6 @@
 """Looking after writers and decisions."""
 
+import asyncio
 from typing import Any
 
 from penward.edge.errors import Refusal
@@ -65,6 +66,11 @@ async def history(call: Call[History]) -> dict[str, Any]:
 
 async def status(call: Call[Request]) -> dict[str, Any]:
     return describe(call.terminal)
+
+
+async def check(call: Call[Request]) -> dict[str, Any]:
+    await asyncio.to_thread(call.terminal.store.database.check)
+    return {}
 
 
 def describe(terminal: Terminal) -> dict[str, Any]:

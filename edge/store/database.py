@@ -86,6 +86,13 @@ class Database:
             self.rows("PRAGMA wal_checkpoint(PASSIVE)")
         self._changes_checkpointed = self._connection.total_changes
 
+    def check(self) -> None:
+        """Read every page, and refuse if one is damaged. Safe on another thread."""
+        with self.reader() as connection:
+            (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            raise self._damaged(verdict)
+
     @contextmanager
     def reader(self) -> Iterator[sqlite3.Connection]:
         """A second connection, for long reads on another thread."""
@@ -116,10 +123,13 @@ class Database:
             for number, migration in enumerate(MIGRATIONS[found:], start=found + 1):
                 self._connection.executescript(f"BEGIN; {migration} PRAGMA user_version = {number}; COMMIT;")
 
+    def _damaged(self, symptom: object) -> Refusal:
+        advice = "stop the service and run `penward restore`"
+        return Refusal("store_damaged", f"the store {self.path} is damaged ({symptom}): {advice}")
+
     def _refusal(self, error: sqlite3.Error) -> Refusal:
         kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            advice = "stop the service and run `penward restore`"
-            return Refusal("store_damaged", f"the store {self.path} is damaged ({error}): {advice}")
+            return self._damaged(error)
         advice = "free some disk space, and see that the folder can be written"
         return Refusal("store_failed", f"the store {self.path} cannot be used ({error}): {advice}")

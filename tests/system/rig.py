@@ -92,11 +92,14 @@ class Terminal(Running):
     def configure(self, settings):
         self.settings.write_text(f'terminal = "{self.name}"\nstate_dir = "state"\n{settings}\n')
 
-    def start(self):
+    def launch(self):
         (self.state / SOCKET).unlink(missing_ok=True)
         with self.log.open("a") as log:
             command = [*PENWARD, "--config", self.settings, "run"]
             self.process = subprocess.Popen(command, stderr=log, env=self.environment)
+
+    def start(self):
+        self.launch()
         eventually(self._ready)
         return self
 

@@ -1,0 +1,45 @@
+import zipfile
+
+import pytest
+
+from penward.models.formats import write_signature
+from penward.models.synthesis import SyntheticWriter
+from tests.system.rig import MOSQUITTO, Mosquitto
+
+
+@pytest.fixture(scope="session")
+def mosquitto_installed():
+    if MOSQUITTO is None:
+        pytest.skip("Mosquitto is not installed")
+
+
+@pytest.fixture
+def broker(tmp_path, mosquitto_installed):
+    with Mosquitto(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def svc_file(shared_data, tmp_path_factory):
+    """The path of one SVC2004 signature: numbers 1 to 20 are genuine, and 21 to 40 skilled forgeries."""
+    folder = tmp_path_factory.mktemp("svc")
+
+    def extract(writer, number):
+        name = f"U{writer}S{number}.TXT"
+        with zipfile.ZipFile(shared_data / "svc2004" / "Task2.zip") as archive:
+            [member] = [entry for entry in archive.namelist() if entry.rpartition("/")[2].upper() == name]
+            (folder / name).write_bytes(archive.read(member))
+        return folder / name
+
+    return extract
+
+
+@pytest.fixture(scope="session")
+def synthetic_files(tmp_path_factory):
+    """Five references, then a later genuine signature, then someone else's."""
+    folder, writer = tmp_path_factory.mktemp("synthetic"), SyntheticWriter(1)
+    signatures = [*map(writer.genuine, range(6)), SyntheticWriter(500).genuine(0)]
+    paths = [folder / f"{number}.json" for number in range(len(signatures))]
+    for signature, path in zip(signatures, paths, strict=True):
+        write_signature(signature, path)
+    return paths
