@@ -1,0 +1,52 @@
+"""A shop's worth of requests: mostly genuine signatures, with forgeries, replays and poor captures."""
+
+import random
+from collections.abc import Callable, Iterator
+from itertools import cycle
+from typing import Any
+
+import msgspec
+
+from penward.edge.store.traces import RECENT_ACCEPTS, RECENT_REJECTS
+from penward.models import Signature
+from penward.models.synthesis import SyntheticWriter
+
+REFERENCES = 5
+DOT = {"t": [0, 0.01, 0.02], "x": [1, 1, 1], "y": [1, 1, 1], "contact": [True, True, True]}
+
+
+class Customer:
+    """Their signatures come round again only once the terminal has forgotten them, so none is a replay."""
+
+    def __init__(self, seed: int) -> None:
+        self.name = f"customer-{seed}"
+        self.hand = SyntheticWriter(seed)
+        self.genuine = cycle(_encoded(self.hand.genuine(REFERENCES + n)) for n in range(2 * RECENT_ACCEPTS))
+        self.forged = cycle(_encoded(self.hand.imitation(n)) for n in range(2 * RECENT_REJECTS))
+        self.references = [_encoded(self.hand.genuine(n)) for n in range(REFERENCES)]
+
+    def enrol(self, ask: Callable[..., Any]) -> "Customer":
+        ask("enrol", writer=self.name, signatures=self.references)
+        return self
+
+
+def verifications(
+    customers: list[Customer], poor_share: float, rng: random.Random
+) -> Iterator[dict[str, Any]]:
+    """A forgery or replay is followed by two genuine signatures, so that nobody is locked out."""
+
+    def visits(customer: Customer) -> Iterator[msgspec.Raw]:
+        while True:
+            yield next(customer.genuine)
+            yield next(customer.genuine)
+            if rng.random() < 0.5:
+                yield next(customer.forged) if rng.random() < 0.7 else rng.choice(customer.references)
+
+    queues = [(customer.name, visits(customer)) for customer in customers]
+    while True:
+        name, signatures = rng.choice(queues)
+        yield {"writer": name, "signature": DOT if rng.random() < poor_share else next(signatures)}
+
+
+def _encoded(signature: Signature) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(signature.to_json()))
