@@ -23,6 +23,11 @@ fuzz: .venv/dev.installed
 	$(BIN)/python -m rigs.fuzz_formats --seconds 300
 	$(BIN)/python -m rigs.fuzz_drivers --seconds 300
 
+# Needs qemu-system-x86, kmod and e2fsprogs. The first run fetches Debian's kernel.
+.PHONY: test-vm
+test-vm: .venv/dev.installed
+	$(BIN)/python -m rigs.vm.pads
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
