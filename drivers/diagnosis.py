@@ -1,20 +1,20 @@
 """The pad's part of `penward doctor`: each check gives what it found and, for a fault, the fix."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from penward.drivers.connection import connected, listen
-from penward.drivers.decoding import CleanDecoder
+from penward.drivers.decoding import Arrival, CleanDecoder
 from penward.drivers.discovery import ROOT, choose_pad, list_pads
 from penward.drivers.errors import PadError
 from penward.drivers.interfaces import Identity
 from penward.drivers.settings import SERIAL_DRIVERS, PadSettings
 from penward.drivers.surface import SIZE_FIX, Surface
 from penward.drivers.timing.rate import LONGEST_BURST_S
-from penward.drivers.transports.link import Link, explained, no_permission
+from penward.drivers.transports.link import explained, no_permission
 
 SLOWEST_USABLE_HZ = 45
 SHORTEST_MEASUREMENT_S = 0.25
@@ -56,8 +56,9 @@ def diagnose(settings: PadSettings | None, listen_s: float, root: Path = ROOT) -
         try:
             with connected(settings, root) as (link, identity):
                 decoder = CleanDecoder(identity, settings)
-                findings.append(_size(decoder.surface, identity))
-                findings.append(_report_rate(link, decoder, identity, listen_s))
+                findings.append(check_size(decoder.surface, identity))
+                link.show_capture(True)
+                findings.append(check_report_rate(listen(link, listen_s), decoder, identity))
         except PadError as error:
             findings.append(_failed("connection", error))
     return findings
@@ -89,7 +90,7 @@ def _serial_console(port: Path, root: Path) -> Iterator[Finding]:
         yield Finding("serial console", False, f"{port} is also the system's console", fix)
 
 
-def _size(surface: Surface, identity: Identity) -> Finding:
+def check_size(surface: Surface, identity: Identity) -> Finding:
     size = f"{surface.width_mm:.0f} × {surface.height_mm:.0f} mm"
     if surface.size_is_assumed:
         return Finding("size", False, f"{identity.name} does not state its size", SIZE_FIX)
@@ -101,11 +102,10 @@ def _size(surface: Surface, identity: Identity) -> Finding:
     return Finding("size", True, "scaled by its counts an inch" if unasked else size)
 
 
-def _report_rate(link: Link, decoder: CleanDecoder, identity: Identity, listen_s: float) -> Finding:
-    link.show_capture(True)
+def check_report_rate(arrivals: Iterable[Arrival], decoder: CleanDecoder, identity: Identity) -> Finding:
     received = reports = 0
     streaming_s, previous = 0.0, -1.0
-    for now, chunks in listen(link, listen_s):
+    for now, chunks in arrivals:
         before = decoder.reports
         decoder.feed(chunks, now)
         received += sum(map(len, chunks))

@@ -14,6 +14,8 @@ from penward.drivers.timing.rate import RateMeter
 # Only the first byte of a packet has its top bit set.
 FIVE_BYTE_PACKET = rb"[\x80-\xff][\x00-\x7f]{4}"
 LONGEST_PACKET = 24
+# Line ends and the longer packets of compatible tablets leave up to two bytes between matches.
+LEAST_BURST = 3
 
 
 class Counts(NamedTuple):
@@ -36,6 +38,7 @@ class SerialDecoder(ABC):
         self._pacer = Pacer(meter, settings.rate_hz)
         self._unmatched = b""
         self._noise = 0
+        self._after_noise: Packet | None = None
         self._last_packet_at = 0.0
 
     @abstractmethod
@@ -52,7 +55,7 @@ class SerialDecoder(ABC):
             if counts := self.parse(match):
                 x, y = self.surface.millimetres(counts.x, counts.y)
                 contact = counts.tip and counts.in_range
-                packets.append(Packet(x, y, contact, counts.in_range, counts.pressure, self._noise))
+                packets += self._trusted(Packet(x, y, contact, counts.in_range, counts.pressure, self._noise))
                 self._noise = 0
         self._unmatched = data[end:][-LONGEST_PACKET:]
         self._noise += len(data) - end - len(self._unmatched)
@@ -64,4 +67,17 @@ class SerialDecoder(ABC):
         return self._pacer.stamp(packets, now)
 
     def fall_quiet(self) -> list[Reading]:
+        if self._after_noise:
+            self._noise += self._after_noise.noise_before
+            self._after_noise = None
         return self._pacer.fall_quiet(self._noise + len(self._unmatched))
+
+    def _trusted(self, packet: Packet) -> list[Packet]:
+        """There is no checksum, and noise can look like a packet. One with noise on both sides is noise."""
+        held, self._after_noise = self._after_noise, None
+        if packet.noise_before < LEAST_BURST:
+            return [held, packet] if held else [packet]
+        self._after_noise = packet._replace(
+            noise_before=packet.noise_before + (held.noise_before if held else 0)
+        )
+        return []

@@ -14,7 +14,7 @@ class PadSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     """Which pad to read, and whatever it cannot say about itself."""
 
     driver: DriverName | Literal["auto"] = "auto"
-    path: str | None = None
+    path: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")] | None = None
 
     # USB pads and touch screens: the size of the whole writing area.
     width_mm: Millimetres | None = None

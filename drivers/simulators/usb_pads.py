@@ -58,7 +58,7 @@ class StuSimulator(Simulator):
     """A Wacom STU, with its feature reports and a screen that remembers whether it shows ink."""
 
     FEATURE_LENGTHS = ((0x03, 4), (0x09, 16), (0x16, 1), (0x20, 1), (0x21, 1), (0x32, 1))
-    INPUT_LENGTHS = ((0x01, 6), (0x30, 8), (0x34, 10))
+    INPUT_LENGTHS = ((0x01, 6), (0x30, 8), (0x33, 16), (0x34, 10))  # the kernel drops any other report
     CAPABILITY = struct.pack(">5HBH3x", WIDTH.high, HEIGHT.high, FULL_PRESSURE, 800, 480, 200, 2540)
     DESCRIPTOR = (
         bytes.fromhex("0600ff 0901 a101 1500 26ff00 7508")
