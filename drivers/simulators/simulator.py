@@ -64,7 +64,7 @@ def _at_rate(samples: list[PenSample], rate_hz: float) -> Iterator[PenSample]:
     ticks = math.floor(times[-1] * rate_hz + 0.5) + 1
     for tick in range(ticks):
         t = tick / rate_hz
-        index = bisect_right(times, t + 1e-6) - 1
+        index = _showing(samples, bisect_right(times, t + 1e-6) - 1, t, 0.5 / rate_hz - 1e-6)
         before, after = samples[index], samples[min(index + 1, len(samples) - 1)]
         moving = after.t > before.t and (after.contact or not before.contact)
         share = max(t - before.t, 0) / (after.t - before.t) if moving else 0.0
@@ -73,6 +73,14 @@ def _at_rate(samples: list[PenSample], rate_hz: float) -> Iterator[PenSample]:
         x, y = before.x + share * (after.x - before.x), before.y + share * (after.y - before.y)
         yield before._replace(t=t, x=x, y=y, contact=was_touching)
     yield samples[-1]._replace(t=ticks / rate_hz, contact=False)
+
+
+def _showing(samples: list[PenSample], index: int, t: float, half_tick_s: float) -> int:
+    """A stroke covers the ticks nearest its ends, however far off the sample that marks the lift is."""
+    before, after = samples[index], samples[min(index + 1, len(samples) - 1)]
+    lifted = before.contact and not after.contact and t - before.t > half_tick_s
+    landed = after.contact and not before.contact and after.t - t < half_tick_s
+    return index + (lifted or landed)
 
 
 def pressure_counts(sample: PenSample, full_scale: int) -> int:
