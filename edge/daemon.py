@@ -43,6 +43,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
 
 async def run(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. The caller holds the state folder's lock."""
+    from penward.edge.fleet.link import Link
     from penward.edge.mqtt.front import MqttFront
 
     stop = asyncio.Event()
@@ -51,7 +52,8 @@ async def run(settings: Settings) -> None:
     async with open_service(settings) as service:
         parts: list[Part] = [stop.wait, partial(_heartbeat, service.terminal)]
         if settings.mqtt:
-            parts.append(MqttFront(service, settings.mqtt).run)
+            front = MqttFront(service, settings.mqtt)
+            parts += [front.run, Link(service.terminal.replica, front.broker).run]
         if settings.console:
             from penward.edge.console.front import ConsoleFront
 

@@ -84,6 +84,18 @@ class Writers(Request, frozen=True, kw_only=True):
     details: bool = False
 
 
+class Join(Request, frozen=True, kw_only=True):
+    key: Annotated[str, Meta(max_length=4096)]
+
+
+class Export(Request, frozen=True, kw_only=True):
+    after: bytes = b""
+
+
+class Import(Request, frozen=True, kw_only=True):
+    batch: bytes
+
+
 Parsed = TypeVar("Parsed", bound=Request)
 _ID = re.compile(rb'"id"\s{0,99}:\s{0,99}("(?:[^"\\]|\\.){1,1600}"|\d{1,15})')
 

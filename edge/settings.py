@@ -14,6 +14,7 @@ from penward.edge.errors import Refusal
 from penward.models.verdict import Level
 
 SYSTEM_SETTINGS = Path("/etc/penward/penward.toml")
+FLEET_TOPICS = "fleet"  # beside the terminals' own, under penward/
 
 AdminTopic = Literal["enrol", "confirm", "erase", "unlock", "writers"]
 ADMIN_TOPICS: tuple[AdminTopic, ...] = get_args(AdminTopic)
@@ -79,6 +80,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         name = self.terminal
         if not (0 < len(name) <= 64 and name.isprintable()) or set(name) & set("/+#"):
             raise ValueError("`terminal` is one level of a topic: use 1 to 64 characters, and no /, + or #")
+        if name == FLEET_TOPICS:
+            raise ValueError(f"the topics under penward/{name}/ are taken: give `terminal` another name")
 
     @property
     def takes_sent_ink(self) -> bool:

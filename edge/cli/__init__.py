@@ -18,6 +18,7 @@ _MODULES = {
     "running": ("run", "demo"),
     "console": ("console",),
     "backups": ("backup", "restore"),
+    "fleet": ("fleet",),
     "files": ("inspect", "convert"),
     "plot": ("plot",),
     "evaluate": ("evaluate",),

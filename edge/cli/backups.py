@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from penward.edge.cli.common import current_settings, json_option, print_json, say
+from penward.edge.cli.common import current_settings, json_option, print_json, say, written_whole
 from penward.edge.errors import Refusal
 from penward.edge.local.client import Connection, claim, connect
 from penward.edge.settings import Settings
@@ -31,15 +31,8 @@ def backup(file: Path, as_json: bool) -> None:
     passphrase = _passphrase(twice=True)
     if len(passphrase) < MIN_PASSPHRASE_LENGTH:
         raise Refusal("bad_input", f"the passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more")
-    # Renamed at the end, so that a failure leaves last night's backup as it was.
-    with connect(current_settings()) as service, tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        draft = Path(scratch, file.name)
-        draft.touch(0o600)
-        with draft.open("wb") as output:
-            write_frames(output, passphrase, _snapshot(service))
-            output.flush()
-            os.fsync(output.fileno())
-        draft.replace(file)
+    with connect(current_settings()) as service, written_whole(file) as output:
+        write_frames(output, passphrase, _snapshot(service))
     if as_json:
         print_json({"file": str(file), "bytes": file.stat().st_size})
     else:

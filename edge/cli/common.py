@@ -1,8 +1,10 @@
 """What every command shares: its settings, `--json`, and the exit statuses."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 import msgspec
@@ -25,6 +27,21 @@ json_option = click.option("--json", "as_json", is_flag=True, callback=_note_jso
 def current_settings() -> Settings:
     path: Path | None = click.get_current_context().find_root().params["config"]
     return load_settings(path)
+
+
+@contextmanager
+def written_whole(file: Path) -> Iterator[BinaryIO]:
+    """A private file, renamed into place at the end so that a failure leaves the old one as it was."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+        draft = Path(scratch, file.name)
+        draft.touch(0o600)
+        with draft.open("wb") as output:
+            yield output
+            output.flush()
+            os.fsync(output.fileno())
+        draft.replace(file)
 
 
 def print_json(report: object) -> None:

@@ -115,6 +115,8 @@ def _describe_writer(entry: dict[str, Any]) -> str:
     parts = [entry["writer"]]
     if entry["locked"]:
         parts.append(f"locked for {entry['retry_after_s']} s" if entry["retry_after_s"] else "locked")
+    if entry["conflict"]:
+        parts.append("in conflict: see `penward fleet status`")
     if "kernels" in entry:
         kernels = ", ".join(f"{name} {weight:.2f}" for name, weight in entry["kernels"].items())
         parts += [f"{entry['references']} references", kernels, " ".join(entry["features"])]

@@ -105,7 +105,8 @@ class LocalFront:
             with path.open("wb") as file:
                 while (left := described.size - file.tell()) > 0:
                     file.write(await reader.readexactly(min(left, 2**20)))
-            return success(0, "restore", await snapshots.restore(self._store, path, described.key))
+            replica = self._service.terminal.replica
+            return success(0, "restore", await snapshots.restore(self._store, replica, path, described.key))
 
     @asynccontextmanager
     async def _scratch(self) -> AsyncIterator[Path]:

@@ -60,19 +60,35 @@ class Broker:
         self._ticked_at = self._stale_until = 0.0
 
     def subscribe(self, topics: str, handler: Callable[[Message], None]) -> None:
-        """Call this before `run`. The broker's retained messages are not asked for."""
+        """It lasts through reconnections. The broker's retained messages are not asked for."""
         self._handlers.setdefault(topics, Event()).listen(handler)
+        if self._client and self.connected:
+            self._ask_for(self._client, topics)
+            self._watch_writes()
+
+    def unsubscribe(self, topics: str) -> None:
+        del self._handlers[topics]
+        if self._client and self.connected:
+            self._client.message_callback_remove(topics)
+            self._client.unsubscribe(topics)
+            self._watch_writes()
 
     def publish(
-        self, topic: str, payload: bytes, retain: bool = False, receipt: Callable[[bool], None] | None = None
+        self,
+        topic: str,
+        payload: bytes,
+        retain: bool = False,
+        receipt: Callable[[bool], None] | None = None,
+        qos: int = 1,
     ) -> bool:
-        """Send at QoS 1, or return False. `receipt` hears whether the broker took it, if the link holds."""
+        """Send, or return False. `receipt` hears whether the broker took it, if the link holds."""
         if not (self._client and self.connected):
             return False
-        sent = self._client.publish(topic, payload, qos=1, retain=retain)
+        sent = self._client.publish(topic, payload, qos=qos, retain=retain)
         if sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
             return False
-        self._receipts[sent.mid] = receipt
+        if qos:
+            self._receipts[sent.mid] = receipt
         self._watch_writes()
         return True
 
@@ -146,8 +162,6 @@ class Broker:
         client.on_subscribe = self._on_subscribe
         client.on_publish = self._on_publish
         client.on_socket_close = lambda *_: self._detach()
-        for topics, handler in self._handlers.items():
-            client.message_callback_add(topics, self._delivery(handler))
         self._client, self._descriptor = client, link.fileno()
         self._ended.clear()
         asyncio.get_running_loop().add_reader(self._descriptor, self._read, client, link)
@@ -220,15 +234,19 @@ class Broker:
         self._answer = answer
         if answer.is_failure:
             return
-        live_only = SubscribeOptions(qos=1, retainAsPublished=True, retainHandling=2)
         for topics in self._handlers:
-            if client.protocol == MQTTProtocolVersion.MQTTv5:
-                client.subscribe(topics, options=live_only)
-            else:
-                client.subscribe(topics, qos=1)
+            self._ask_for(client, topics)
         self.connected, self.fault = True, ""
         log.info("connected to the broker with %s", client.protocol.name)
         self.changed()
+
+    def _ask_for(self, client: paho.Client, topics: str) -> None:
+        client.message_callback_add(topics, self._delivery(self._handlers[topics]))
+        if client.protocol == MQTTProtocolVersion.MQTTv5:
+            live_only = SubscribeOptions(qos=1, retainAsPublished=True, retainHandling=2)
+            client.subscribe(topics, options=live_only)
+        else:
+            client.subscribe(topics, qos=1)
 
     def _on_subscribe(
         self, _client: Any, _data: Any, _mid: int, answers: list[ReasonCode], _more: Any

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from penward.edge import requests
 from penward.edge.errors import Refusal
-from penward.edge.service import enrolling, records, teaching, verifying
+from penward.edge.service import enrolling, records, sharing, teaching, verifying
 from penward.edge.service.call import INTERRUPTED, Call, Caller, failure, success
 from penward.edge.service.terminal import Terminal
 from penward.edge.store.answers import Response, Ticket
@@ -44,6 +44,13 @@ class Service:
             "history": Action(requests.History, records.history),
             "status": Action(requests.Request, records.status),
             "check": Action(requests.Request, records.check),
+            "fleet/create": Action(requests.Request, sharing.create),
+            "fleet/join": Action(requests.Join, sharing.join),
+            "fleet/rekey": Action(requests.Request, sharing.rekey),
+            "fleet/leave": Action(requests.Request, sharing.leave),
+            "fleet/status": Action(requests.Request, sharing.status),
+            "fleet/export": Action(requests.Export, sharing.export),
+            "fleet/import": Action(requests.Import, sharing.take_in),
         }
         self._running: dict[Ticket, tuple[Call[Any], asyncio.Task[Response]]] = {}
         self._allowance, self._allowance_at = float(MAX_REQUESTS_PER_S), time.monotonic()
@@ -98,6 +105,7 @@ class Service:
         task = asyncio.create_task(self._handle(call))
         self._running[ticket] = call, task
         task.add_done_callback(lambda _: self._running.pop(ticket))
+        task.add_done_callback(lambda _: task.cancelled() or self.terminal.answered(task.result()))
         return await asyncio.shield(task)
 
     async def _handle(self, call: Call[Any]) -> Response:

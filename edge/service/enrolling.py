@@ -35,6 +35,7 @@ async def enrol(call: Call[Enrol]) -> dict[str, Any]:
         learned = await _learn(call, references)
     _check_name(call)
     with store.transaction():
+        call.terminal.replica.note_enrolment(request.writer, learned.enrolment)
         writer = store.writers.put(request.writer, learned.enrolment)
         store.writers.set_lockout(writer, Lockout())
         store.traces.drop_ink(writer)

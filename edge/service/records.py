@@ -14,6 +14,7 @@ async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
     store = call.terminal.store
     writer = call.terminal.enrolled(call.request.writer)
     with store.transaction():
+        call.terminal.replica.note_erasure(writer.name)
         store.erase(writer)
         answer = call.settled({"erased": True})
     store.database.scrub()
@@ -24,20 +25,21 @@ async def unlock(call: Call[AboutWriter]) -> dict[str, Any]:
     store = call.terminal.store
     writer = call.terminal.enrolled(call.request.writer)
     with store.transaction():
+        call.terminal.replica.note_clearing(writer.name)
         store.writers.set_lockout(writer, Lockout())
-        return call.settled(_standing(writer.name, Lockout(), store.now()))
+        return call.settled(_standing(call.terminal, writer.name, Lockout()))
 
 
 async def writer(call: Call[AboutWriter]) -> dict[str, Any]:
     store, name = call.terminal.store, call.request.writer
     found = store.writers.find(name)
-    return _standing(name, found.lockout if found else Lockout(), store.now()) | {"enrolled": bool(found)}
+    return _standing(call.terminal, name, found.lockout if found else Lockout()) | {"enrolled": bool(found)}
 
 
 async def writers(call: Call[Writers]) -> dict[str, Any]:
     store, request = call.terminal.store, call.request
-    page, now = store.writers.page(request.after, request.limit), store.now()
-    listed = [_standing(found.name, found.lockout, now) for found in page]
+    page = store.writers.page(request.after, request.limit)
+    listed = [_standing(call.terminal, found.name, found.lockout) for found in page]
     if request.details:
         for entry, found in zip(listed, page, strict=True):
             entry |= store.writers.enrolment(found).describe()
@@ -83,9 +85,16 @@ def describe(terminal: Terminal) -> dict[str, Any]:
         "time_trusted": terminal.wall_clock.trusted(),
         "writers": terminal.store.writers.count(),
         "undelivered": terminal.store.decisions.backlog(),
+        "fleet": terminal.replica.describe(),
         **terminal.metrics.describe(),
     }
 
 
-def _standing(name: str, lockout: Lockout, now: float) -> dict[str, Any]:
-    return {"writer": name, "locked": lockout.locked(now), "retry_after_s": lockout.retry_after_s(now)}
+def _standing(terminal: Terminal, name: str, lockout: Lockout) -> dict[str, Any]:
+    now = terminal.store.now()
+    return {
+        "writer": name,
+        "locked": lockout.locked(now),
+        "retry_after_s": lockout.retry_after_s(now),
+        "conflict": terminal.replica.in_conflict(name),
+    }

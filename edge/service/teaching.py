@@ -29,6 +29,8 @@ async def _teach(call: Call[Confirm], decision: str | int) -> dict[str, Any]:
     writer, packed = _confirmable(terminal, decision)  # again, as a rebuild may have let others in
     enrolment = enrolment_of(loaded.model.updated(ink.unpack(packed)))
     with store.transaction():
+        terminal.replica.note_lesson(writer.name, enrolment)
+        terminal.replica.note_clearing(writer.name)
         store.writers.put(writer.name, enrolment)
         store.writers.set_lockout(writer, Lockout())
         store.traces.put_lesson(writer, Lesson(decision, packed, loaded.enrolment.model))
@@ -71,5 +73,6 @@ def _undo(call: Call[Confirm], decision: str | int) -> dict[str, Any]:
             except UnlikeError:  # only the undone signature made this one look right
                 store.traces.drop_lesson(lesson.decision)
         enrolment = enrolment_of(model)
+        call.terminal.replica.note_lesson(writer.name, enrolment, undone=True)
         store.writers.put(writer.name, enrolment)
         return call.settled({"decision": decision, "confirmed": False, **enrolment.describe()})

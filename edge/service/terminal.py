@@ -6,11 +6,13 @@ from penward.edge.clock import WallClock
 from penward.edge.decision import Decision
 from penward.edge.errors import Refusal
 from penward.edge.events import Event
+from penward.edge.fleet.replica import Replica
 from penward.edge.learner import Learner
 from penward.edge.metrics import Metrics
 from penward.edge.pad import Pad
 from penward.edge.settings import Settings
 from penward.edge.store import Store
+from penward.edge.store.answers import Response
 from penward.edge.store.writers import Writer
 
 
@@ -18,6 +20,7 @@ class Terminal:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
+        self.replica = Replica(store, settings.terminal)
         self.pad = Pad(settings.pad)
         self.learner = Learner()
         self.wall_clock = WallClock()
@@ -25,6 +28,7 @@ class Terminal:
         self.broker_connected = False
         self.progressed: Event[[dict[str, Any]]] = Event()
         self.decided: Event[[Decision]] = Event()  # only ever after the commit
+        self.answered: Event[[Response]] = Event()  # for each request that spends an id, from any front
 
     def report(self, request_id: str | int, stage: str, **details: object) -> None:
         self.progressed({"id": request_id, "stage": stage, **details})

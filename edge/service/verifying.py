@@ -70,6 +70,9 @@ async def load(terminal: Terminal, name: str) -> Loaded:
 
 def _unlocked(terminal: Terminal, name: str) -> Writer:
     writer, now = terminal.enrolled(name), terminal.store.now()
+    if terminal.replica.in_conflict(name):
+        advice = "enrol them again with --replace, or erase the name"
+        raise Refusal("conflict", f"{name!r} was enrolled separately on several terminals: {advice}")
     if writer.lockout.locked(now):
         wait_s = writer.lockout.retry_after_s(now)
         advice = f"wait {wait_s} s" if wait_s else "an administrator must run `penward unlock`"
@@ -142,6 +145,7 @@ def _commit(
         ).signed(store.signing_key)
         store.decisions.add(decision, writer, undelivered=settings.mqtt is not None)
         if scored:
+            terminal.replica.note_verdict(writer.name, trace.sketch if trace and accepted else None)
             store.writers.set_lockout(
                 writer, Lockout() if accepted else writer.lockout.after_reject(store.now())
             )

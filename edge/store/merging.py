@@ -1,30 +1,42 @@
 """Restoring: a backup's store is merged into the live one, which loses nothing and keeps its erasures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from penward.edge.lockout import Lockout
-from penward.edge.store.store import Store
+from penward.edge.store.store import FLEET_SECRET, Store
 from penward.edge.store.writers import Writer, name_hash
 
 _BATCH = 200
 
 
-def merge(backup: Store, live: Store) -> Iterator[None]:
+class Fleet(Protocol):
+    """A writer that a fleet shares is restored by its rules, which never go back to an older model."""
+
+    def restoring(self, backup: Store, is_erased: Callable[[str], bool]) -> Iterator[None]: ...
+    def knows(self, name: str) -> bool: ...
+    def adopt(self, name: str) -> object: ...
+
+
+def merge(backup: Store, live: Store, fleet: Fleet) -> Iterator[None]:
     """Yields between commits, so that the terminal keeps serving. If cut off, it can be run again."""
     known_erasures = backup.writers.erasures()
-    with live.transaction():
-        for purpose, secret in backup.secrets().items():
-            live.put_secret(purpose, secret)
-        live.decisions.begin_epoch(backup.decisions.epochs())
-        for erasure_id, hashed_name in known_erasures.items():
-            live.writers.add_erasure(erasure_id, hashed_name)
-    live.load_signing_key()
 
     def erased_since() -> set[bytes]:
         # An erasure that the backup knows of came before it, so that name has been enrolled again.
         return {name for key, name in live.writers.erasures().items() if key not in known_erasures}
 
-    erased, erasure_count = set[bytes](), -1
+    erased, erasure_count = erased_since(), -1
+    yield from fleet.restoring(backup, lambda name: name_hash(name) in erased)
+
+    with live.transaction():
+        for purpose, secret in backup.secrets().items():
+            if purpose != FLEET_SECRET:
+                live.put_secret(purpose, secret)
+        live.decisions.begin_epoch(backup.decisions.epochs())
+        for erasure_id, hashed_name in known_erasures.items():
+            live.writers.add_erasure(erasure_id, hashed_name)
+    live.load_signing_key()
 
     def batch_boundary() -> Iterator[None]:
         nonlocal erased, erasure_count
@@ -37,8 +49,12 @@ def merge(backup: Store, live: Store) -> Iterator[None]:
         yield from batch_boundary()
         with live.transaction():
             for writer in writers:
-                if name_hash(writer.name) not in erased:
+                if name_hash(writer.name) in erased:
+                    continue
+                if not fleet.knows(writer.name):
                     _merge_writer(writer, backup, live)
+                    fleet.adopt(writer.name)
+                _merge_sketches(writer, backup, live)
         after = writers[-1].id
 
     after = 0
@@ -65,9 +81,13 @@ def merge(backup: Store, live: Store) -> Iterator[None]:
 def _merge_writer(saved: Writer, backup: Store, live: Store) -> None:
     writer = live.writers.put(saved.name, backup.writers.enrolment(saved))
     live.traces.drop_ink(writer)
-    if not live.traces.sketches(writer):
-        for sketch, accepted in backup.traces.sketches(saved):
-            live.traces.add_sketch(writer, sketch, accepted)
     # The backup's clock is not ours, so a wait that it had begun starts again.
     if saved.lockout.rejects > writer.lockout.rejects:
         live.writers.set_lockout(writer, Lockout(saved.lockout.rejects - 1).after_reject(live.now()))
+
+
+def _merge_sketches(saved: Writer, backup: Store, live: Store) -> None:
+    writer = live.writers.find(saved.name)
+    if writer and not live.traces.sketches(writer):
+        for sketch, accepted in backup.traces.sketches(saved):
+            live.traces.add_sketch(writer, sketch, accepted)

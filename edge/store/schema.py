@@ -68,4 +68,13 @@ MIGRATIONS = (
         answer BLOB NOT NULL -- sealed
     );
     """,
+    """
+    CREATE TABLE fleet_records (
+        key BLOB PRIMARY KEY,
+        digest INTEGER NOT NULL,
+        entry BLOB NOT NULL -- sealed
+    ) WITHOUT ROWID;
+    CREATE TABLE fleet_buckets (bucket INTEGER PRIMARY KEY, digest INTEGER NOT NULL, age INTEGER NOT NULL);
+    CREATE TABLE fleet_conflicts (key BLOB PRIMARY KEY, rivals BLOB NOT NULL /* sealed */);
+    """,
 )

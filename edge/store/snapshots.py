@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from penward.edge.store.merging import merge
+from penward.edge.store.merging import Fleet, merge
 from penward.edge.store.store import Store
 
 SCRATCH_PREFIX = "snapshot-"
@@ -26,9 +26,9 @@ def write(store: Store, path: Path) -> None:
         connection.execute("VACUUM INTO ?", (str(path),))
 
 
-async def restore(store: Store, path: Path, key: bytes) -> dict[str, int]:
+async def restore(store: Store, fleet: Fleet, path: Path, key: bytes) -> dict[str, int]:
     with closing(Store(path, key)) as backup:
-        for _ in merge(backup, store):
+        for _ in merge(backup, store, fleet):
             await asyncio.sleep(0.001)
     store.database.scrub()
     return {"writers": store.writers.count()}

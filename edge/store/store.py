@@ -15,6 +15,7 @@ from penward.edge.store.vault import Vault, load_key
 from penward.edge.store.writers import Writer, WriterTable
 
 STORE_FILE = "penward.db"
+FLEET_SECRET = "fleet"
 _SIGNING_KEY = "signing"
 _EXPIRY_BATCH = 2000  # small enough that no request waits on it
 

@@ -83,7 +83,7 @@ class WriterTable:
         self._database.rows("INSERT OR IGNORE INTO erasures VALUES (?, ?)", erasure_id, sealed)
 
     def erasure_count(self) -> int:
-        return int(self._database.value("SELECT count(*) FROM erasures"))
+        return int(self._database.value("SELECT max(rowid) FROM erasures") or 0)  # none is ever deleted
 
     def erasures(self) -> dict[bytes, bytes]:
         """The hash of each erased name, by the erasure's id: enough to keep a backup from reviving it."""

@@ -23,7 +23,7 @@ def snapshot(desk, path):
 
 
 def restore(desk, saved):
-    desk.run(snapshots.restore(desk.store, *saved))
+    desk.run(snapshots.restore(desk.store, desk.service.terminal.replica, *saved))
 
 
 def names(desk):

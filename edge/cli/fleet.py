@@ -1,0 +1,134 @@
+"""`fleet` and its commands."""
+
+import base64
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from penward.edge.cli.common import current_settings, json_option, print_json, say, written_whole
+from penward.edge.fleet.transfer_file import read_batches, write_batches
+from penward.edge.local.client import connect
+
+_MAX_KEY_INPUT = 4096
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.group()
+def fleet() -> None:
+    """Share writers between terminals."""
+
+
+@fleet.command()
+@json_option
+def create(as_json: bool) -> None:
+    """Start a fleet with this terminal, and print its key once."""
+    _show_key(_ask("create"), as_json)
+
+
+@fleet.command()
+@json_option
+def join(as_json: bool) -> None:
+    """Join the fleet whose key is on standard input.
+
+    This terminal's writers go to the fleet, and the fleet's come here.
+    """
+    if sys.stdin.isatty():
+        key = click.prompt("Fleet key", hide_input=True, err=True)
+    else:
+        key = sys.stdin.read(_MAX_KEY_INPUT)
+    joined = _ask("join", key=key)
+    _report(joined, as_json, f"Joined fleet {joined['id']}.")
+
+
+@fleet.command()
+@json_option
+def rekey(as_json: bool) -> None:
+    """Change the key, to shut out a lost terminal. Each of the others must join with the new one."""
+    _show_key(_ask("rekey"), as_json)
+
+
+@fleet.command()
+@json_option
+def leave(as_json: bool) -> None:
+    """Forget the key and stop sharing. The writers stay."""
+    left = _ask("leave")
+    _report(left, as_json, f"Left the fleet. Writers still on this terminal: {left['writers']}.")
+
+
+@fleet.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show the fleet as this terminal knows it, with any conflicts."""
+    state = _ask("status")
+    if as_json:
+        print_json(state)
+        return
+    conflicts = state.pop("conflicts")
+    if state["id"] is None:
+        click.echo("This terminal is in no fleet.")
+    else:
+        for name, value in state.items():
+            click.echo(f"{name:<21}{'-' if value is None else value}")
+    for conflict in conflicts:
+        click.echo(f"conflict: {conflict['writer']} was enrolled on {' and '.join(conflict['terminals'])}")
+    if conflicts:
+        say("Settle each with `penward enrol --replace` or `penward erase`, on any terminal.")
+
+
+@fleet.command()
+@click.argument("file", type=_FILE)
+@json_option
+def export(file: Path, as_json: bool) -> None:
+    """Save every writer, erasure and lockout, sealed with the fleet key."""
+    records = 0
+
+    def batches() -> Iterator[bytes]:
+        nonlocal records
+        after = ""
+        while after is not None:
+            page = service.ask("fleet/export", after=after)
+            records, after = records + page["records"], page["next"]
+            yield base64.b64decode(page["batch"])
+
+    with connect(current_settings()) as service, written_whole(file) as output:
+        write_batches(output, batches())
+    saved = {"file": str(file), "records": records, "bytes": file.stat().st_size}
+    _report(saved, as_json, f"Saved {file}. Writers and erasures in it: {records}.")
+
+
+@fleet.command("import")
+@click.argument("file", type=_FILE)
+@json_option
+def take_in(file: Path, as_json: bool) -> None:
+    """Merge a file from `fleet export`. An old file, or the same one again, undoes nothing."""
+    merged = {"changed": 0, "conflicts": 0}
+    with file.open("rb") as saved:
+        batches = read_batches(saved)
+        with connect(current_settings()) as service:
+            for batch in batches:
+                answer = service.ask("fleet/import", batch=batch)
+                merged = answer | {"changed": merged["changed"] + answer["changed"]}
+    _report(merged, as_json, f"Imported. Writers changed: {merged['changed']}.")
+    if merged["conflicts"]:
+        say(f"Names in conflict: {merged['conflicts']}. Run `penward fleet status`.")
+
+
+def _ask(command: str, **fields: Any) -> Any:
+    with connect(current_settings()) as service:
+        return service.ask(f"fleet/{command}", **fields)
+
+
+def _report(answer: dict[str, Any], as_json: bool, words: str) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        click.echo(words)
+
+
+def _show_key(answer: dict[str, Any], as_json: bool) -> None:
+    _report(answer, as_json, answer["key"])
+    say("Keep this key safe: it opens every writer's model, and it is not shown again.")
+    say("Give it to `penward fleet join` on each other terminal.")
