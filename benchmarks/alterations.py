@@ -4,6 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from penward.drivers.settings import DriverName
+from penward.drivers.simulators import through_pad
+from penward.edge.ink import from_samples, to_samples
 from penward.models.formats.units import MM_PER_PIXEL
 from penward.models.signature import Flags, Signature
 
@@ -41,6 +44,10 @@ def lifted_otherwise(signature: Signature, rng: np.random.Generator) -> Signatur
     in_air = ~signature.contact
     dx, dy = rng.normal(0, 5, (2, len(signature))) * in_air
     return signature.replace(t=signature.t + 0.1 * np.cumsum(in_air), x=signature.x + dx, y=signature.y + dy)
+
+
+def played(driver: DriverName) -> Change:
+    return lambda ink, _: from_samples(through_pad(driver, to_samples(ink)))
 
 
 def thinned(signature: Signature, rng: np.random.Generator) -> Signature:
@@ -89,6 +96,8 @@ COPIES: dict[str, Change] = {
     "240 Hz": lambda ink, rng: resampled(ink, 240, rng),
     "15% slower, unevenly": lambda ink, _: ink.replace(t=1.15 * ink.t + 0.03 * np.sin(5 * ink.t)),
     "other pen lifts": lifted_otherwise,
+    "through a simulated Summagraphics": played("summagraphics"),
+    "through a simulated Topaz": played("topaz"),
     "4 samples off each end": lambda ink, _: kept(ink, slice(4, -4)),
     "jitter of 0.1 mm": lambda ink, rng: jittered(ink, 0.1, rng),
     "jitter of 0.3 mm": lambda ink, rng: jittered(ink, 0.3, rng),

@@ -1,7 +1,7 @@
 """Tell a copy of a signature from a new one: no hand draws the same line twice.
 
-A sketch holds the steps of the signature's outline in x, y and time, a byte each, with no time for a step
-in the air. It can be drawn, so keep it as secret as ink.
+A sketch holds each step of the signature's outline in three bytes: x, y, and whether it is in the air.
+It can be drawn, so keep it as secret as ink. Time plays no part, since a replay can change it at will.
 """
 
 import math
@@ -14,28 +14,36 @@ from penward.models.jit import compiled
 from penward.models.outline import Points, outline
 from penward.models.signature import Flags, Floats, Signature
 
-Track = NDArray[np.float32]  # a sketch's running sums: rows of x, y, time and steps in the air
+Track = NDArray[np.float32]  # a sketch's running sums: rows of x, y and steps in the air
 
 _POINTS = 160
 SKETCH_BYTES = 3 * _POINTS
 
 # Between what copies and what two genuine signatures measure in benchmarks/ink_rules.py.
-COPY_DISTANCE = 0.016
+COPY_DISTANCE = 0.010
 
 _MOST_SLIP = 22  # points that a copy may have lost from either end
 _STRETCH = _POINTS // 2 - _MOST_SLIP
 _LEAST_LIKENESS = 0.7
-_HOPELESS_GAPS = (0.2, 0.06, 0.04, 0.04, 0.04, 0.04)  # after each round of fitting
-_SLIDING_REACH = 4  # points to each side that slide together
-_PACE_SPAN = 6
-_PACE_WEIGHT = 0.12
-_MOST_PACE = 0.08  # so that an exact line is a copy at any pace
+_HOPELESS_GAPS = (
+    0.2,
+    0.06,
+    0.045,
+    0.035,
+    0.03,
+    0.025,
+    0.025,
+    0.025,
+    0.025,
+    0.025,
+)  # after each round of fitting
+_SLIDING_REACH = 7  # points to each side that slide together
 
 
 def sketch(signature: Signature) -> bytes:
     """`SKETCH_BYTES` bytes by which `is_copy` knows the signature again."""
     line = outline(signature, _POINTS)
-    return _packed(line.points, line.seconds, line.inked).tobytes()
+    return _packed(line.points, line.inked).tobytes()
 
 
 def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
@@ -49,34 +57,29 @@ def least_distance(sketch: bytes, others: Sequence[bytes]) -> float:
 
 
 @compiled
-def _packed(points: Points, seconds: Floats, inked: Flags) -> NDArray[np.int8]:
+def _packed(points: Points, inked: Flags) -> NDArray[np.int8]:
     steps = np.zeros((3, _POINTS), np.int8)
     longest = 1e-9
     for point in range(1, _POINTS):
         longest = max(longest, abs(points[point] - points[point - 1]))
-    tick = (seconds[-1] - seconds[0]) / _POINTS / 20 + 1e-9
     for point in range(1, _POINTS):
         # Positions are rounded, not steps, so that the errors do not add up.
         here, before = points[point] * (125 / longest), points[point - 1] * (125 / longest)
         steps[0, point] = round(here.real) - round(before.real)
         steps[1, point] = round(here.imag) - round(before.imag)
-        if inked[point]:
-            steps[2, point] = min(max(round((seconds[point] - seconds[point - 1]) / tick), 1), 127)
+        steps[2, point] = not inked[point]
     return steps
 
 
 @compiled
 def _least_distance(sketches: NDArray[np.int8]) -> float:
-    tracks = np.empty((len(sketches), 4, _POINTS), np.float32)
+    tracks = np.empty(sketches.shape, np.float32)
     for number in range(len(sketches)):
-        x = y = time = lifted = 0
-        for point in range(_POINTS):
-            x += sketches[number, 0, point]
-            y += sketches[number, 1, point]
-            time += sketches[number, 2, point]
-            lifted += sketches[number, 2, point] == 0
-            tracks[number, 0, point], tracks[number, 1, point] = x, y
-            tracks[number, 2, point], tracks[number, 3, point] = time, lifted
+        for row in range(3):
+            total = 0
+            for point in range(_POINTS):
+                total += sketches[number, row, point]
+                tracks[number, row, point] = total
 
     least = math.inf
     places = np.empty(_POINTS)
@@ -124,13 +127,13 @@ def _slip(track: Track, other: Track, start: int) -> tuple[int, float]:
 
 @compiled
 def _distance(track: Track, other: Track, places: Floats) -> float:
-    """Lay `other` over `track` and slide its points along it, in turns. Measure the gap and the pace.
+    """Lay `other` over `track` and slide its points along it, in turns, and give the mean gap.
 
     `places` starts as a guess at where on `other` each point of `track` lies.
     """
     own, laid = np.empty(_POINTS, np.complex128), np.empty(_POINTS, np.complex128)
-    heading, weights, times = np.empty(_POINTS, np.complex128), np.empty(_POINTS), np.empty(_POINTS)
-    pull, stiffness = np.zeros(_POINTS + 1), np.zeros(_POINTS + 1)
+    heading, weights = np.empty(_POINTS, np.complex128), np.empty(_POINTS)
+    pull, stiffness = np.empty(_POINTS), np.empty(_POINTS)
     gap = 0.0
     for hopeless in _HOPELESS_GAPS:
         for point in range(_POINTS):
@@ -140,10 +143,9 @@ def _distance(track: Track, other: Track, places: Floats) -> float:
             heading[point] = complex(other[0, index + 1], other[1, index + 1]) - here
             own[point] = complex(track[0, point], track[1, point])
             laid[point] = here + share * heading[point]
-            times[point] = other[2, index] + share * (other[2, index + 1] - other[2, index])
             # Pads differ most in where they see the pen land and lift, so only ink counts.
-            inked = track[3, point] == track[3, max(point - 1, 0)]
-            weights[point] = inked and 0 <= share <= 1 and other[3, index + 1] == other[3, max(index - 1, 0)]
+            inked = track[2, point] == track[2, max(point - 1, 0)]
+            weights[point] = inked and 0 <= share <= 1 and other[2, index + 1] == other[2, max(index - 1, 0)]
         count = float(weights.sum())
         if count < _POINTS / 8:
             return math.inf
@@ -153,15 +155,23 @@ def _distance(track: Track, other: Track, places: Floats) -> float:
             miss = (own[point] - laid[point]) * heading[point].conjugate()
             length = heading[point].real ** 2 + heading[point].imag ** 2 + 1e-9
             gap += weights[point] * abs(miss.imag) / (math.sqrt(length) * radius * count)
-            trust = max(weights[point], 0.1)
-            pull[point + 1] = pull[point] + trust * miss.real
-            stiffness[point + 1] = stiffness[point] + trust * length
+            pull[point], stiffness[point] = miss.real, length
         if gap > hopeless:
             return math.inf
-        for point in range(_POINTS):
-            low, high = max(point - _SLIDING_REACH, 0), min(point + _SLIDING_REACH + 1, _POINTS)
-            places[point] += (pull[high] - pull[low]) / (stiffness[high] - stiffness[low] + 1)
-    return gap + _PACE_WEIGHT * _pace_difference(track[2], times, weights)
+        _slide(places, pull, stiffness)
+    return gap
+
+
+@compiled
+def _slide(places: Floats, pull: Floats, stiffness: Floats) -> None:
+    """Each point moves with its neighbours. Were their shares equal, it would swing wider with each round."""
+    for point in range(_POINTS):
+        force, resistance = 0.0, 1.0
+        for near in range(max(point - _SLIDING_REACH, 0), min(point + _SLIDING_REACH + 1, _POINTS)):
+            share = _SLIDING_REACH + 1 - abs(near - point)
+            force += share * pull[near]
+            resistance += share * stiffness[near]
+        places[point] += force / resistance
 
 
 @compiled
@@ -190,23 +200,3 @@ def _lay_over(own: Points, laid: Points, heading: Points, weights: Floats) -> fl
         laid[point] = turn * laid[point] + skew * laid[point].conjugate()
         heading[point] = turn * heading[point] + skew * heading[point].conjugate()
     return math.sqrt(own_power / count)
-
-
-@compiled
-def _pace_difference(own: NDArray[np.float32], other: Floats, weights: Floats) -> float:
-    """The mean relative difference in the time taken over short runs of ink, whatever the overall speed."""
-    mine, theirs = np.zeros(_POINTS), np.zeros(_POINTS)
-    runs = inked_for = 0
-    for point in range(_POINTS):
-        inked_for = inked_for + 1 if weights[point] else 0
-        if inked_for > _PACE_SPAN:
-            mine[runs] = own[point] - own[point - _PACE_SPAN]
-            theirs[runs] = abs(other[point] - other[point - _PACE_SPAN])
-            runs += 1
-    if not runs:
-        return _MOST_PACE
-    ratio = mine.sum() / (theirs.sum() + 1e-9)
-    difference = 0.0
-    for run in range(runs):
-        difference += 2 * abs(mine[run] - ratio * theirs[run]) / (mine[run] + ratio * theirs[run]) / runs
-    return min(difference, _MOST_PACE)
