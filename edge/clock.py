@@ -1,5 +1,6 @@
 """Two clocks: running time, which every rule uses, and the date, which is only ever reported."""
 
+import math
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 MAX_DRIFT_S = 2.0
+LONGEST_POLL_S = 2100  # systemd-timesyncd synchronises at least this often while it has a server
 
 
 class RunningClock(NamedTuple):
@@ -33,7 +35,8 @@ class WallClock:
 
     def __init__(self, flag: Path = SYNCHRONISED) -> None:
         self._flag = flag
-        self._synchronised_at = self._offset = 0.0
+        self._synchronised_at = 0.0
+        self._offset = math.inf
 
     def stamp(self) -> str:
         return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -46,5 +49,7 @@ class WallClock:
         now = time.time()
         offset = now - time.clock_gettime(time.CLOCK_BOOTTIME)
         if synchronised_at != self._synchronised_at:
-            self._synchronised_at, self._offset = synchronised_at, offset
-        return now >= synchronised_at - MAX_DRIFT_S and abs(offset - self._offset) <= MAX_DRIFT_S
+            # An older one was not watched from its start, so the date may have jumped since.
+            fresh = -MAX_DRIFT_S <= now - synchronised_at <= LONGEST_POLL_S
+            self._synchronised_at, self._offset = synchronised_at, offset if fresh else math.inf
+        return abs(offset - self._offset) <= MAX_DRIFT_S

@@ -40,12 +40,14 @@ class Outbox:
             log.error("the outbox cannot be read: %s", refusal)
             return
         for entry in entries:
-            if not self._broker.publish(
-                self._topic, entry.json, receipt=partial(self._receipt, entry.position)
-            ):
+            if not entry.json:
+                log.error("a decision in the outbox is damaged, and is passed over: run `penward restore`")
+                self._later(self.send, PACE_S)
+            elif self._broker.publish(self._topic, entry.json, receipt=partial(self._receipt, entry.position)):
+                self._in_flight.add(entry.position)
+            else:
                 self._later(self.send, RETRY_REFUSED_S)
                 return
-            self._in_flight.add(entry.position)
             self._sent_up_to = entry.position
 
     def rewind(self) -> None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Database:
         with self.faults():
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=0.25)
         try:
+            self._inode = path.stat().st_ino
             self._migrate()
             self.clock = RunningClock.resume(*self.rows("SELECT boot, at_boot, last_seen FROM clock")[0])
         except BaseException:
@@ -55,6 +56,7 @@ class Database:
     @contextmanager
     def transaction(self, durable: bool = True) -> Iterator[None]:
         """All or nothing. What is not `durable` skips the disk sync, so a power cut may undo it."""
+        self._check_file()
         if not durable:
             self.rows("PRAGMA synchronous = NORMAL")
         try:
@@ -109,6 +111,14 @@ class Database:
             yield
         except sqlite3.Error as error:
             raise self._refusal(error) from error
+
+    def _check_file(self) -> None:
+        """SQLite would go on committing to a file that is gone, and no restart could find the record."""
+        with suppress(OSError):
+            found = self.path.stat()
+            if found.st_ino == self._inode and found.st_size:
+                return
+        raise self._damaged("its file was deleted, emptied or replaced")
 
     def _migrate(self) -> None:
         found = self.value("PRAGMA user_version")

@@ -68,8 +68,10 @@ class DecisionTable:
         return self._select("WHERE position > ? ORDER BY position LIMIT ?", after_position, limit)
 
     def undelivered(self, after_position: int, limit: int) -> list[Entry]:
+        """A damaged one has empty `json`: it must not hold up the rest."""
         waiting = "SELECT decision FROM outbox WHERE decision > ? ORDER BY decision LIMIT ?"
-        return self._select(f"WHERE position IN ({waiting}) ORDER BY position", after_position, limit)
+        condition = f"WHERE position IN ({waiting}) ORDER BY position"
+        return self._select(condition, after_position, limit, salvage=True)
 
     def backlog(self) -> int:
         return int(self._database.value("SELECT count(*) FROM outbox"))
@@ -80,11 +82,11 @@ class DecisionTable:
 
     def unname(self, writer: Writer, key: Ed25519PrivateKey) -> None:
         """Take the name out of a writer's decisions. They are signed anew, as the old proof covers it."""
-        while entries := self._select("WHERE writer = ? LIMIT 1000", writer.id):
+        while entries := self._select("WHERE writer = ? LIMIT 1000", writer.id, salvage=True):
             for entry in entries:
                 self._database.rows(
                     "UPDATE decisions SET writer = NULL, decision = ? WHERE position = ?",
-                    self._seal(entry.decision.unnamed(key)),
+                    entry.json and self._seal(entry.decision.unnamed(key)),
                     entry.position,
                 )
 
@@ -99,10 +101,11 @@ class DecisionTable:
     def _seal(self, decision: Decision) -> bytes:
         return self._vault.seal(_place(decision.epoch, decision.seq), msgspec.json.encode(decision))
 
-    def _select(self, condition: str, *values: object) -> list[Entry]:
+    def _select(self, condition: str, *values: object, salvage: bool = False) -> list[Entry]:
+        unseal = self._vault.salvage if salvage else self._vault.unseal
         query = f"SELECT position, epoch, seq, decision, position IN outbox FROM decisions {condition}"
         return [
-            Entry(position, self._vault.unseal(_place(epoch, seq), sealed), undelivered)
+            Entry(position, unseal(_place(epoch, seq), sealed), undelivered)
             for position, epoch, seq, sealed, undelivered in self._database.rows(query, *values)
         ]
 

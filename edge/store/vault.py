@@ -11,6 +11,7 @@ from penward.edge.errors import Refusal
 from penward.edge.state_dir import write_private
 
 KEY_FILE = "store.key"  # the systemd credential has the same name
+SERVICE_FOLDERS, CREDENTIAL_STORE = Path("/var/lib"), Path("/etc/credstore")
 KEY_BYTES = 32
 _NONCE_BYTES = 12
 
@@ -32,8 +33,15 @@ class Vault:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
         except (InvalidTag, TypeError, ValueError):
             raise Refusal(
-                "store_damaged", "a stored record is damaged or was tampered with: restore a backup"
+                "store_damaged", "a stored record is damaged or was tampered with: run `penward restore`"
             ) from None
+
+    def salvage(self, place: bytes, sealed: bytes) -> bytes:
+        """As `unseal`, but a damaged record is empty."""
+        try:
+            return self.unseal(place, sealed)
+        except Refusal:
+            return b""
 
     def tag(self, content: bytes) -> bytes:
         """A name for the content that says nothing of it without the key."""
@@ -42,16 +50,16 @@ class Vault:
 
 def load_key(folder: Path, may_create: bool) -> bytes:
     """The systemd credential, else the private file, which a new store makes for itself."""
-    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
-    path = Path(credentials or folder, KEY_FILE)
-    if not path.exists():
-        path = folder / KEY_FILE
+    sources = [Path(os.environ.get("CREDENTIALS_DIRECTORY") or folder, KEY_FILE)]
+    if folder.parent == SERVICE_FOLDERS:  # root's commands need the credential while the service is stopped
+        sources.insert(0, CREDENTIAL_STORE / f"{folder.name}.key")
+    path = next((source for source in sources if os.access(source, os.R_OK)), folder / KEY_FILE)
     if not path.exists():
         if not may_create:
             raise Refusal(
                 "store_key",
                 f"the store's key is missing: put {path} back or, if the key is a systemd credential, "
-                "start the service and try again",
+                "start the service or use sudo",
             )
         write_private(path, os.urandom(KEY_BYTES))
     key = path.read_bytes()
