@@ -61,6 +61,10 @@ class Enrol(Signing, frozen=True, kw_only=True):
     replace: bool = False
 
 
+class Vet(Request, frozen=True, kw_only=True):
+    signatures: Annotated[list[Any], Meta(min_length=1, max_length=12)]
+
+
 class Confirm(Request, frozen=True, kw_only=True):
     """Without `decision`, it goes under the decision's own id, as `finish` does under a capture's."""
 
@@ -82,6 +86,7 @@ class Writers(Request, frozen=True, kw_only=True):
     after: Count = 0
     limit: PageSize = 1000
     details: bool = False
+    writer: Name | None = None  # this one alone
 
 
 class Join(Request, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ AMENDING_S = 120.0
 
 # Never `model`, which holds the references, nor `confirm`, which would teach a forgery.
 _BUTTONS = ("finish", "clear", "cancel")
-_EVERYDAY = ("verify", "enrol", "check", "writer", "writers", "history", "status")
+_EVERYDAY = ("verify", "enrol", "vet", "writer", "writers", "history", "status")
 _GUARDED = ("erase", "unlock")
 
 

@@ -43,6 +43,7 @@ class Service:
             "model": Action(requests.AboutWriter, records.model),
             "history": Action(requests.History, records.history),
             "status": Action(requests.Request, records.status),
+            "vet": Action(requests.Vet, enrolling.vet),
             "check": Action(requests.Request, records.check),
             "fleet/create": Action(requests.Request, sharing.create),
             "fleet/join": Action(requests.Join, sharing.join),
@@ -102,11 +103,15 @@ class Service:
                 return stored | {"repeat": True}
             advice = "send a new id; `history` has any decision made under this one"
             raise Refusal("id_used", f"this id was used for an earlier request: {advice}")
-        task = asyncio.create_task(self._handle(call))
+        task = asyncio.create_task(self._handle_and_tell(call))
         self._running[ticket] = call, task
         task.add_done_callback(lambda _: self._running.pop(ticket))
-        task.add_done_callback(lambda _: task.cancelled() or self.terminal.answered(task.result()))
         return await asyncio.shield(task)
+
+    async def _handle_and_tell(self, call: Call[Any]) -> Response:
+        response = await self._handle(call)
+        self.terminal.answered(response)
+        return response
 
     async def _handle(self, call: Call[Any]) -> Response:
         try:

@@ -9,7 +9,7 @@ from penward.edge.capture import NOBODY_SIGNED, Spoilt
 from penward.edge.errors import Refusal
 from penward.edge.learner import Learned
 from penward.edge.lockout import Lockout
-from penward.edge.requests import Enrol
+from penward.edge.requests import Enrol, Vet
 from penward.edge.service.call import Call
 from penward.edge.service.sent_ink import read_sent
 
@@ -42,6 +42,12 @@ async def enrol(call: Call[Enrol]) -> dict[str, Any]:
         return call.settled(
             {"writer": writer.name, **learned.enrolment.describe(), "outliers": learned.outliers}
         )
+
+
+async def vet(call: Call[Vet]) -> dict[str, Any]:
+    """For a front that collects the references itself: whether the last would do beside the others."""
+    *taken, latest = (read_sent(call.caller, sent) for sent in call.request.signatures)
+    return {"flaw": _flaw(latest, taken)}
 
 
 def _check_name(call: Call[Enrol]) -> None:

@@ -38,12 +38,16 @@ async def writer(call: Call[AboutWriter]) -> dict[str, Any]:
 
 async def writers(call: Call[Writers]) -> dict[str, Any]:
     store, request = call.terminal.store, call.request
-    page = store.writers.page(request.after, request.limit)
+    if request.writer is None:
+        page = store.writers.page(request.after, request.limit)
+    else:
+        page = [named] if (named := store.writers.find(request.writer)) else []
     listed = [_standing(call.terminal, found.name, found.lockout) for found in page]
     if request.details:
         for entry, found in zip(listed, page, strict=True):
             entry |= store.writers.enrolment(found).describe()
-    return {"writers": listed, "next": page[-1].id if len(page) == request.limit else None}
+    more = request.writer is None and len(page) == request.limit
+    return {"writers": listed, "next": page[-1].id if more else None}
 
 
 async def model(call: Call[AboutWriter]) -> bytes:
