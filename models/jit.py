@@ -1,9 +1,17 @@
 """The one way that functions are compiled."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
+# numba imports scipy's BLAS just to see whether it is there, which costs 20 MB and a fifth of the start.
+# Told that it is not, it differs only in running its own `np.convolve` and `np.correlate` as plain loops.
+_scipy = sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+try:
+    import numba.np.arraymath
+finally:
+    if not _scipy:
+        del sys.modules["scipy"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -8,6 +8,9 @@ Nothing here checks bounds, so callers pad their arrays by `WIDTH`.
 from collections.abc import Callable
 from typing import Any
 
+import penward.models.jit  # noqa: F401 (numba must load there first)
+
+# isort: split
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils

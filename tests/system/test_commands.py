@@ -104,7 +104,7 @@ def test_help_and_commands_beside_the_daemon_load_no_numerics(tmp_path, syntheti
             assert (result.returncode, "click" in result.stderr, "numpy" in result.stderr) == (0, True, False)
         libraries = Path(f"/proc/{terminal.process.pid}/maps").read_text()
         assert "llvmlite" in libraries
-        assert not any(name in libraries for name in ("scipy/linalg", "cvxopt", "matplotlib", "torch"))
+        assert not any(name in libraries for name in ("/scipy", "cvxopt", "matplotlib", "torch"))
 
 
 def test_the_demo_accepts_the_writer_rejects_the_forger_and_exits(tmp_path):
