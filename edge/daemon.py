@@ -107,6 +107,7 @@ async def _heartbeat(terminal: Terminal) -> None:
     interval_s, expired_at = heartbeat_s(), time.monotonic()
     while terminal.pad.healthy:
         notify("WATCHDOG=1")
+        terminal.wall_clock.trusted()  # it knows of a jump only if it looked before
         await asyncio.sleep(interval_s)
         due = time.monotonic() > expired_at + EXPIRE_EVERY_S
         _tidy(terminal, expire=due)

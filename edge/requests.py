@@ -10,6 +10,7 @@ from penward.edge.errors import Refusal
 from penward.models.verdict import Level
 
 MAX_PAYLOAD_BYTES = 8 * 2**20  # the longest signature allowed, with every channel, is about 4 MB
+MAX_BRACKETS = 10_000  # a payload full of empty arrays would take twenty times its size in memory
 MAX_NAME_LENGTH = 256
 MAX_CONTEXT_LENGTH = 4096
 MAX_TIMEOUT_S = 600
@@ -112,6 +113,9 @@ def check_size(payload: bytes) -> None:
 
 def parse(payload: bytes, kind: type[Parsed]) -> Parsed:
     check_size(payload)
+    if payload.count(b"[") + payload.count(b"{") > MAX_BRACKETS:
+        message = f"the JSON is nested too deep or has over {MAX_BRACKETS} arrays and objects"
+        raise Refusal("bad_request", f"{message}: a signature is one object of flat arrays")
     try:
         return msgspec.json.decode(payload, type=kind)
     except RecursionError:

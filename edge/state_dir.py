@@ -59,3 +59,8 @@ def write_private(path: Path, content: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def remove_files(folder: Path, prefix: str) -> None:
+    for path in folder.glob(prefix + "*"):
+        path.unlink()

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -45,19 +44,21 @@ def backup(file: Path, as_json: bool) -> None:
 def restore(file: Path, as_json: bool) -> None:
     """Bring back a backup's writers, history and keys.
 
-    What the store has gained since stays, and so do its erasures. The passphrase is given as for `backup`.
+    Newer writers and decisions stay, and so do erasures. The passphrase is given as for `backup`.
     """
     settings, passphrase = current_settings(), _passphrase(twice=False)
     try:
         restored = _restore(settings, file, passphrase)
     except Refusal as refusal:
-        if refusal.code != "store_damaged" or not _set_store_aside(settings):
+        if refusal.code != "store_damaged" or not _salvage_store(settings):
             raise
         restored = _restore(settings, file, passphrase)
     if as_json:
         print_json(restored)
     else:
         click.echo(f"Restored. Writers in the store: {restored['writers']}.")
+    if not restored["complete"]:
+        say("Some records in the backup were damaged, and are left out. An earlier backup may have them.")
 
 
 def _passphrase(twice: bool) -> str:
@@ -97,15 +98,26 @@ def _restore(settings: Settings, file: Path, passphrase: str) -> Any:
             return service.receive()
 
 
-def _set_store_aside(settings: Settings) -> bool:
-    from penward.edge.store import STORE_FILE
+def _salvage_store(settings: Settings) -> bool:
+    """Replace a damaged store with all that can be read of it, unless the daemon is using it."""
+    import asyncio
+
+    from penward.edge.daemon import open_service
+    from penward.edge.store import snapshots
+
+    async def salvage(damaged: Path) -> None:
+        async with open_service(settings) as service:
+            store = service.terminal.store
+            await snapshots.restore(store, service.terminal.replica, damaged, store.vault.key)
 
     with claim(settings.state_dir) as daemon:
         if daemon:
             return False
-        aside = Path(tempfile.mkdtemp(dir=settings.state_dir, prefix="damaged-"))
-        for path in settings.state_dir.glob(STORE_FILE + "*"):
-            path.rename(aside / path.name)
-    say(f"The store was damaged, and is now in {aside}: delete it once you no longer need it.")
-    say("Its erasures could not be read: erase again anyone who was erased after this backup.")
+        aside = snapshots.set_aside(settings.state_dir)
+        say(f"The store was damaged. It is now {aside}, until the next erasure deletes it.")
+        try:
+            asyncio.run(salvage(aside))
+            say("What could be read of it is kept: see that nobody who was erased is in `penward writers`.")
+        except Refusal:
+            say("It could not be read: erase again anyone who was erased after this backup.")
     return True

@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -111,8 +110,8 @@ class LocalFront:
     @asynccontextmanager
     async def _scratch(self) -> AsyncIterator[Path]:
         try:
-            with tempfile.TemporaryDirectory(dir=self._folder, prefix=snapshots.SCRATCH_PREFIX) as folder:
-                yield Path(folder, "snapshot.db")
+            with snapshots.scratch(self._folder) as path:
+                yield path
         except ConnectionError:
             raise
         except OSError as error:

@@ -30,6 +30,7 @@ KEEPALIVE_S = 15
 HANDSHAKE_S = 5.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 2.0
 STALL_S = 5.0  # after the loop has stood still this long, whatever the socket holds is stale
+_BACKLOG_GAP_S = 0.25
 MAX_QUEUED = 20_000
 _UNSUPPORTED_VERSION = 0x84
 
@@ -57,7 +58,7 @@ class Broker:
         self._writing = False
         self._answer: ReasonCode | None = None
         self._ended = asyncio.Event()
-        self._ticked_at = self._stale_until = 0.0
+        self._ticked_at = self._resumed_at = self._stale_until = 0.0
 
     def subscribe(self, topics: str, handler: Callable[[Message], None]) -> None:
         """It lasts through reconnections. The broker's retained messages are not asked for."""
@@ -188,7 +189,7 @@ class Broker:
     def _note_time(self) -> None:
         now = time.monotonic()
         if now - self._ticked_at > STALL_S:
-            self._stale_until = now + 0.25
+            self._resumed_at, self._stale_until = now, now + _BACKLOG_GAP_S
         self._ticked_at = now
 
     def _read(self, client: paho.Client, link: socket.socket) -> None:
@@ -261,7 +262,9 @@ class Broker:
 
     def _delivery(self, handler: Event[[Message]]) -> Callable[[paho.Client, Any, paho.MQTTMessage], None]:
         def deliver(_client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
-            stale = time.monotonic() < self._stale_until
+            now = time.monotonic()
+            if stale := now < self._stale_until:  # what the broker held back follows close behind
+                self._stale_until = min(now + _BACKLOG_GAP_S, self._resumed_at + STALL_S)
             received = Message(message.topic, bytes(message.payload), bool(message.retain), stale)
             asyncio.get_running_loop().call_soon(handler, received)
 

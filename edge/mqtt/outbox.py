@@ -43,7 +43,9 @@ class Outbox:
             if not entry.json:
                 log.error("a decision in the outbox is damaged, and is passed over: run `penward restore`")
                 self._later(self.send, PACE_S)
-            elif self._broker.publish(self._topic, entry.json, receipt=partial(self._receipt, entry.position)):
+            elif self._broker.publish(
+                self._topic, entry.json, receipt=partial(self._receipt, entry.position)
+            ):
                 self._in_flight.add(entry.position)
             else:
                 self._later(self.send, RETRY_REFUSED_S)

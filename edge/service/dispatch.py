@@ -128,8 +128,11 @@ class Service:
         response = self._failed(call.request.id, call.action, refusal)
         if call.ticket:
             # A refused request spends its id too, or a late duplicate could arm the pad for someone else.
+            owed = (
+                refusal is INTERRUPTED and call.caller.outlives_restart and not self.terminal.broker_connected
+            )
             with suppress(Refusal), self.terminal.store.transaction(durable=False):
-                self.terminal.store.answers.put(call.ticket, response)
+                self.terminal.store.answers.put(call.ticket, response, owed)
         return response
 
     def _failed(self, request_id: str | int | None, action: str, refusal: Refusal) -> Response:

@@ -1,6 +1,5 @@
 """Looking after writers and decisions."""
 
-import asyncio
 from typing import Any
 
 from penward.edge.errors import Refusal
@@ -8,6 +7,7 @@ from penward.edge.lockout import Lockout
 from penward.edge.requests import AboutWriter, History, Request, Writers
 from penward.edge.service.call import Call
 from penward.edge.service.terminal import Terminal
+from penward.edge.store import damage
 
 
 async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
@@ -75,7 +75,7 @@ async def status(call: Call[Request]) -> dict[str, Any]:
 
 
 async def check(call: Call[Request]) -> dict[str, Any]:
-    await asyncio.to_thread(call.terminal.store.database.check)
+    await damage.check(call.terminal.store)
     return {}
 
 

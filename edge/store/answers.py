@@ -71,7 +71,9 @@ class AnswerTable:
 
     def owed(self) -> dict[bytes, Response]:
         query = "SELECT request, answer FROM answers JOIN used_ids USING (position) WHERE owed"
-        return {key: self._unseal(key, sealed) for key, sealed in self._database.rows(query)}
+        # A damaged answer must not keep the terminal from starting.
+        rows = [row for row in self._database.rows(query) if self._vault.salvage(b"answer" + row[0], row[1])]
+        return {key: self._unseal(key, sealed) for key, sealed in rows}
 
     def mark_sent(self, key: bytes) -> None:
         self._database.rows("UPDATE answers SET owed = 0 WHERE position = ?", self.use(key))

@@ -21,6 +21,11 @@ _PRAGMAS = """
 """
 
 
+def damaged(path: Path, symptom: object) -> Refusal:
+    advice = "stop the service and run `penward restore`"
+    return Refusal("store_damaged", f"the store {path} is damaged ({symptom}): {advice}")
+
+
 class Database:
     """Every SQLite fault leaves here as a `Refusal` that says what to do."""
 
@@ -93,7 +98,7 @@ class Database:
         with self.reader() as connection:
             (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
-            raise self._damaged(verdict)
+            raise damaged(self.path, verdict)
 
     @contextmanager
     def reader(self) -> Iterator[sqlite3.Connection]:
@@ -118,7 +123,7 @@ class Database:
             found = self.path.stat()
             if found.st_ino == self._inode and found.st_size:
                 return
-        raise self._damaged("its file was deleted, emptied or replaced")
+        raise damaged(self.path, "its file was deleted, emptied or replaced")
 
     def _migrate(self) -> None:
         found = self.value("PRAGMA user_version")
@@ -133,13 +138,9 @@ class Database:
             for number, migration in enumerate(MIGRATIONS[found:], start=found + 1):
                 self._connection.executescript(f"BEGIN; {migration} PRAGMA user_version = {number}; COMMIT;")
 
-    def _damaged(self, symptom: object) -> Refusal:
-        advice = "stop the service and run `penward restore`"
-        return Refusal("store_damaged", f"the store {self.path} is damaged ({symptom}): {advice}")
-
     def _refusal(self, error: sqlite3.Error) -> Refusal:
         kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return self._damaged(error)
+            return damaged(self.path, error)
         advice = "free some disk space, and see that the folder can be written"
         return Refusal("store_failed", f"the store {self.path} cannot be used ({error}): {advice}")

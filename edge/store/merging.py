@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from penward.edge.lockout import Lockout
+from penward.edge.store.damage import Salvage
 from penward.edge.store.store import FLEET_SECRET, Store
 from penward.edge.store.writers import Writer, name_hash
-
-_BATCH = 200
 
 
 class Fleet(Protocol):
@@ -18,16 +17,19 @@ class Fleet(Protocol):
     def adopt(self, name: str) -> object: ...
 
 
-def merge(backup: Store, live: Store, fleet: Fleet) -> Iterator[None]:
+def merge(backup: Store, live: Store, fleet: Fleet, salvage: Salvage) -> Iterator[None]:
     """Yields between commits, so that the terminal keeps serving. If cut off, it can be run again."""
-    known_erasures = backup.writers.erasures()
+    known_erasures: dict[bytes, bytes] = {}
+    with salvage.attempt():
+        known_erasures = backup.writers.erasures()
 
     def erased_since() -> set[bytes]:
         # An erasure that the backup knows of came before it, so that name has been enrolled again.
         return {name for key, name in live.writers.erasures().items() if key not in known_erasures}
 
     erased, erasure_count = erased_since(), -1
-    yield from fleet.restoring(backup, lambda name: name_hash(name) in erased)
+    with salvage.attempt():
+        yield from fleet.restoring(backup, lambda name: name_hash(name) in erased)
 
     with live.transaction():
         for purpose, secret in backup.secrets().items():
@@ -44,21 +46,19 @@ def merge(backup: Store, live: Store, fleet: Fleet) -> Iterator[None]:
         if erasure_count != (erasure_count := live.writers.erasure_count()):
             erased = erased_since()
 
-    after = 0
-    while writers := backup.writers.page(after, _BATCH):
+    for writers in salvage.pages(backup.writers.page):
         yield from batch_boundary()
         with live.transaction():
             for writer in writers:
                 if name_hash(writer.name) in erased:
                     continue
-                if not fleet.knows(writer.name):
-                    _merge_writer(writer, backup, live)
-                    fleet.adopt(writer.name)
-                _merge_sketches(writer, backup, live)
-        after = writers[-1].id
+                with salvage.attempt():
+                    if not fleet.knows(writer.name):
+                        _merge_writer(writer, backup, live)
+                        fleet.adopt(writer.name)
+                    _merge_sketches(writer, backup, live)
 
-    after = 0
-    while entries := backup.decisions.page(after, _BATCH):
+    for entries in salvage.pages(backup.decisions.page):
         yield from batch_boundary()
         with live.transaction():
             for entry in entries:
@@ -67,15 +67,12 @@ def merge(backup: Store, live: Store, fleet: Fleet) -> Iterator[None]:
                 owner = live.writers.find(name) if name and name_hash(name) not in erased else None
                 kept = decision if owner else decision.unnamed(live.signing_key)
                 live.decisions.add(kept, owner, entry.undelivered)
-        after = entries[-1].position
 
-    after = 0
-    while used := backup.answers.used(after, 10 * _BATCH):
+    for used in salvage.pages(backup.answers.used):
         yield
         with live.transaction():
             for _, key in used:
                 live.answers.use(key)
-        after = used[-1][0]
 
 
 def _merge_writer(saved: Writer, backup: Store, live: Store) -> None:

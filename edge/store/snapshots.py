@@ -1,16 +1,20 @@
 """A copy of the whole store, taken or brought back while the terminal keeps serving."""
 
 import asyncio
-import shutil
-from contextlib import closing
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
+from penward.edge.errors import Refusal
+from penward.edge.state_dir import remove_files, write_private
+from penward.edge.store.damage import Salvage, check
 from penward.edge.store.merging import Fleet, merge
-from penward.edge.store.store import Store
+from penward.edge.store.store import DAMAGED_PREFIX, STORE_FILE, Store
 
-SCRATCH_PREFIX = "snapshot-"
+_SCRATCH_PREFIX = "snapshot-"
 
 
 class Snapshot(msgspec.Struct):
@@ -27,14 +31,40 @@ def write(store: Store, path: Path) -> None:
 
 
 async def restore(store: Store, fleet: Fleet, path: Path, key: bytes) -> dict[str, int]:
-    with closing(Store(path, key)) as backup:
-        for _ in merge(backup, store, fleet):
-            await asyncio.sleep(0.001)
+    """`complete` is false if damaged records in the copy were left out."""
+    await check(store)
+    salvage = Salvage()
+    try:
+        with closing(Store(path, key)) as backup:
+            for _ in merge(backup, store, fleet, salvage):
+                await asyncio.sleep(0.001)
+    except Refusal as refusal:
+        if refusal.code not in ("store_damaged", "store_key"):
+            raise
+        raise Refusal("bad_backup", "the store in this backup is damaged: use an earlier backup") from None
     store.database.scrub()
-    return {"writers": store.writers.count()}
+    return {"writers": store.writers.count(), "complete": salvage.damage is None}
+
+
+def set_aside(folder: Path) -> Path:
+    """Move a damaged store out of the way. The caller holds the folder's lock."""
+    aside = folder / f"{DAMAGED_PREFIX}{secrets.token_hex(4)}.db"
+    for path in sorted(folder.glob(STORE_FILE + "*")):
+        path.rename(folder / path.name.replace(STORE_FILE, aside.name))
+    return aside
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """An empty private file for a copy."""
+    path = folder / f"{_SCRATCH_PREFIX}{secrets.token_hex(8)}.db"
+    try:
+        write_private(path, b"")
+        yield path
+    finally:
+        remove_files(folder, path.name)
 
 
 def remove_leftovers(folder: Path) -> None:
     """A copy that a crash left behind would outlive every later erasure."""
-    for scratch in folder.glob(SCRATCH_PREFIX + "*"):
-        shutil.rmtree(scratch)
+    remove_files(folder, _SCRATCH_PREFIX)

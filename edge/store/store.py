@@ -6,15 +6,17 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from penward.edge.errors import Refusal
-from penward.edge.state_dir import write_private
+from penward.edge.state_dir import remove_files, write_private
 from penward.edge.store.answers import AnswerTable
-from penward.edge.store.database import Database
+from penward.edge.store.database import Database, damaged
 from penward.edge.store.decisions import DecisionTable
 from penward.edge.store.traces import TraceTable
 from penward.edge.store.vault import Vault, load_key
 from penward.edge.store.writers import Writer, WriterTable
 
 STORE_FILE = "penward.db"
+DAMAGED_PREFIX = "damaged-"  # a store that `restore` has set aside
+_DRAFT_FILE = "draft.db"
 FLEET_SECRET = "fleet"
 _SIGNING_KEY = "signing"
 _EXPIRY_BATCH = 2000  # small enough that no request waits on it
@@ -49,11 +51,24 @@ class Store:
         try:
             key = load_key(folder, may_create=not path.exists())
             if not path.exists():
-                write_private(path, b"")
+                cls._create(path, key)
         except OSError as error:
             advice = "free some disk space, and see that this user may write there"
             raise Refusal("store_failed", f"{folder} cannot be used ({error.strerror}): {advice}") from None
+        if not path.stat().st_size:
+            raise damaged(path, "it is empty")
         return cls(path, key)
+
+    @classmethod
+    def _create(cls, path: Path, key: bytes) -> None:
+        """Whole or not at all, so that an empty file is known for damage and never starts a new store."""
+        draft = path.with_name(_DRAFT_FILE)
+        for name in (draft.name, path.name):
+            remove_files(path.parent, name)
+        write_private(draft, b"")
+        cls(draft, key).close()
+        write_private(path, draft.read_bytes())
+        draft.unlink()
 
     def close(self) -> None:
         self.database.close()
@@ -78,6 +93,7 @@ class Store:
         self.decisions.unname(writer, self.signing_key)
         self.answers.forget(writer)
         self.writers.delete(writer)
+        remove_files(self.database.path.parent, DAMAGED_PREFIX)
 
     def expire(self, history_s: float, ink_s: float) -> None:
         now = self.now()

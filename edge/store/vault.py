@@ -33,7 +33,8 @@ class Vault:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
         except (InvalidTag, TypeError, ValueError):
             raise Refusal(
-                "store_damaged", "a stored record is damaged or was tampered with: run `penward restore`"
+                "store_damaged",
+                "a record is damaged or was tampered with: stop the service and run `penward restore`",
             ) from None
 
     def salvage(self, place: bytes, sealed: bytes) -> bytes:

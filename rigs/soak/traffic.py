@@ -10,9 +10,9 @@ import msgspec
 from penward.edge.store.traces import RECENT_ACCEPTS, RECENT_REJECTS
 from penward.models import Signature
 from penward.models.synthesis import SyntheticWriter
+from tests.system.rig import DOT
 
 REFERENCES = 5
-DOT = {"t": [0, 0.01, 0.02], "x": [1, 1, 1], "y": [1, 1, 1], "contact": [True, True, True]}
 
 
 class Customer:

@@ -117,3 +117,8 @@ def test_history_comes_in_pages(desk, ada):
         ([2, 3], True),
         ([4, 5], False),
     ]
+
+
+def test_a_payload_of_countless_arrays_is_refused_before_it_is_built(desk):
+    error = desk.error("verify", writer="ada", signature={"t": [[]] * 10_000})
+    assert (error["code"], "10000 arrays" in error["message"]) == ("bad_request", True)

@@ -61,3 +61,10 @@ def test_the_date_is_trusted_from_a_synchronisation_until_it_jumps(tmp_path, mon
     assert not clock.trusted()
     os.utime(flag, (time.time(), time.time()))
     assert clock.trusted()
+
+
+@pytest.mark.parametrize("jump_s", [-86_400, 86_400])
+def test_a_date_that_jumped_before_the_daemon_started_is_not_trusted(tmp_path, monkeypatch, jump_s):
+    (flag := tmp_path / "synchronized").touch()
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + jump_s)
+    assert not WallClock(flag).trusted()

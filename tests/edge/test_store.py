@@ -9,6 +9,7 @@ import pytest
 from penward.edge.client import Refusal, check_decision
 from penward.edge.store import STORE_FILE, Store, database, snapshots
 from penward.edge.store.schema import MIGRATIONS
+from tests.system.rig import DOT
 
 NAME = "Zebediah Quixote"
 
@@ -23,7 +24,7 @@ def snapshot(desk, path):
 
 
 def restore(desk, saved):
-    desk.run(snapshots.restore(desk.store, desk.service.terminal.replica, *saved))
+    return desk.run(snapshots.restore(desk.store, desk.service.terminal.replica, *saved))
 
 
 def names(desk):
@@ -168,3 +169,59 @@ def test_an_erasure_travels_in_a_backup_and_holds_against_an_older_one(desk, new
     restore(spare, older)
     assert names(spare) == set()
     assert [d["writer"] for d in spare.ask("history", epoch=epoch)["decisions"]] == [None]
+
+
+def test_an_emptied_store_is_damage_and_never_a_fresh_start(tmp_path):
+    Store.open(tmp_path).close()
+    (tmp_path / STORE_FILE).write_bytes(b"")
+    with pytest.raises(Refusal, match="damaged"):
+        Store.open(tmp_path)
+
+
+def test_a_store_that_is_deleted_under_the_service_gives_no_accept(desk, ada):
+    (desk.folder / STORE_FILE).unlink()
+    assert desk.error("verify", writer="ada", signature=ada.genuine(0).to_json())["code"] == "store_damaged"
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["writers.name", "models.enrolment", "sketches.sketch", "decisions.decision", "erasures.name_hash"],
+)
+def test_a_rotten_record_is_found_by_the_check_and_costs_a_restore_no_other(
+    desk, new_desk, ada, tmp_path, column
+):
+    desk.add("bo"), desk.add("gone"), desk.ask("erase", writer="gone")
+    desk.verify(ada.genuine(0))
+    sound = desk.verify(ada.genuine(0), writer="bo")
+    desk.ask("check")
+    desk.store.database.rows("UPDATE {} SET {} = randomblob(99) WHERE rowid = 1".format(*column.split(".")))
+    assert desk.error("check")["code"] == "store_damaged"
+
+    spare = new_desk("spare")
+    assert not restore(spare, snapshot(desk, tmp_path / "copy"))["complete"]
+    spare.ask("check")
+    assert spare.ask("history", epoch=sound["epoch"])["decisions"][-1] == sound
+    assert spare.verify(ada.genuine(1), writer="bo")["outcome"] == "accept"
+
+
+def test_what_lies_on_both_sides_of_a_ruined_page_is_salvaged(desk, new_desk, ada, tmp_path):
+    for _ in range(100):
+        epoch = desk.ask("verify", writer="ada", signature=DOT)["epoch"]
+    path, key = snapshot(desk, tmp_path / "copy")
+    content = bytearray(path.read_bytes())
+    start = content.index(desk.store.database.value("SELECT decision FROM decisions WHERE seq = 50")) & ~4095
+    content[start : start + 4096] = bytes(4096)
+    path.write_bytes(content)
+
+    spare = new_desk("spare")
+    assert not restore(spare, (path, key))["complete"]
+    lost = set(range(1, 101)) - {d["seq"] for d in spare.ask("history", epoch=epoch)["decisions"]}
+    assert 50 in lost
+    assert lost < set(range(40, 60))
+
+
+def test_a_rotten_decision_does_not_stand_in_the_way_of_an_erasure(desk, ada):
+    desk.verify(ada.genuine(0))
+    desk.store.database.rows("UPDATE decisions SET decision = ?", rotten := b"\xfe" * 99)
+    desk.ask("erase", writer="ada")
+    assert rotten not in on_disk(desk.folder)

@@ -4,7 +4,7 @@ import pytest
 
 from penward.models.formats import write_signature
 from penward.models.synthesis import SyntheticWriter
-from tests.system.rig import MOSQUITTO, Mosquitto
+from tests.system.rig import MOSQUITTO, Mosquitto, Terminal
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +43,22 @@ def synthetic_files(tmp_path_factory):
     for signature, path in zip(signatures, paths, strict=True):
         write_signature(signature, path)
     return paths
+
+
+@pytest.fixture(scope="session")
+def enrolled_state(tmp_path_factory, synthetic_files):
+    terminal = Terminal(tmp_path_factory.mktemp("enrolled"))
+    assert terminal.cli("enrol", "ada", *synthetic_files[:5]).returncode == 0
+    return terminal.state
+
+
+@pytest.fixture
+def terminal_on(tmp_path, enrolled_state):
+    def make(port, settings=""):
+        terminal = Terminal(tmp_path, f"[mqtt]\nport = {port}\n{settings}")
+        terminal.state.mkdir()
+        for path in enrolled_state.iterdir():
+            (terminal.state / path.name).write_bytes(path.read_bytes())
+        return terminal
+
+    return make

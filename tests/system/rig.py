@@ -22,6 +22,7 @@ from penward.edge.state_dir import SOCKET
 PATIENCE_S = 90  # generous, since the first start compiles and the machine may be busy
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
 PENWARD = (sys.executable, "-P", "-m", "penward.edge")
+DOT = {"t": [0, 0.01, 0.02], "x": [1, 1, 1], "y": [1, 1, 1], "contact": [True, True, True]}  # gets a retry
 
 
 def eventually(condition, patience_s=PATIENCE_S):

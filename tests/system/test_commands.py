@@ -45,7 +45,7 @@ def test_a_writers_whole_life(terminal, synthetic_files, tmp_path):
     saved = tmp_path / "backup"
     assert terminal.cli("backup", saved, stdin=PASSPHRASE).returncode == 0
     assert terminal.cli("erase", "ada").returncode == 0
-    assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 0}
+    assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 0, "complete": True}
     assert [(d["outcome"], d["writer"]) for d in terminal.json("history", "--limit", 2)] == [
         ("reject", None),
         ("retry", None),
@@ -70,7 +70,7 @@ def test_a_backup_mends_a_damaged_store_and_a_bad_backup_changes_nothing(tmp_pat
     (terminal.state / STORE_FILE).write_bytes(os.urandom(8192))
     assert terminal.json("verify", "ada", synthetic_files[5])["error"]["code"] == "store_damaged"
     assert "penward restore" in terminal.cli("doctor").stdout
-    assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 1}
+    assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 1, "complete": True}
     assert terminal.cli("verify", "ada", synthetic_files[5]).returncode == 0
     assert terminal.cli("key").stdout == key
 

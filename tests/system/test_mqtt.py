@@ -4,34 +4,11 @@ import json
 import signal
 import time
 
-import pytest
-
 from penward.edge.client import MqttSettings, Till
 from penward.edge.demo.stage import embedded_broker
 from penward.edge.mqtt.broker import STALL_S
 from penward.models import read_signature
-from tests.system.rig import Mosquitto, Subscriber, Terminal, eventually
-
-DOT = {"t": [0, 0.01], "x": [1, 1], "y": [1, 1], "contact": [True, True]}
-
-
-@pytest.fixture(scope="module")
-def enrolled_state(tmp_path_factory, synthetic_files):
-    terminal = Terminal(tmp_path_factory.mktemp("enrolled"))
-    assert terminal.cli("enrol", "ada", *synthetic_files[:5]).returncode == 0
-    return terminal.state
-
-
-@pytest.fixture
-def terminal_on(tmp_path, enrolled_state):
-    def make(port, settings=""):
-        terminal = Terminal(tmp_path, f"[mqtt]\nport = {port}\n{settings}")
-        terminal.state.mkdir()
-        for path in enrolled_state.iterdir():
-            (terminal.state / path.name).write_bytes(path.read_bytes())
-        return terminal
-
-    return make
+from tests.system.rig import DOT, Mosquitto, Subscriber, eventually
 
 
 def test_decisions_made_with_no_broker_go_out_in_order_when_there_is_one(
@@ -89,11 +66,17 @@ def test_requests_that_are_old_retained_stale_or_not_allowed_decide_nothing(brok
             assert till.wait("response", id=None)["error"]["code"] == "bad_request"
 
             terminal.process.send_signal(signal.SIGSTOP)
-            till.publish("request/verify", request("stalled"))
+            for number in range(100):  # more than the broker lets out at once
+                till.publish("request/verify", request(f"stalled {number}"))
             time.sleep(STALL_S + 0.1)
             terminal.process.send_signal(signal.SIGCONT)
-            assert till.wait("response", id="stalled")["error"]["code"] == "stale"
-            assert eventually(lambda: till.ask("admin/writers").get("data"))["writers"][0]["writer"] == "ada"
+            assert till.wait("response", id="stalled 99")["error"]["code"] == "stale"
+            assert (
+                eventually(lambda: time.sleep(0.3) or till.ask("admin/writers").get("data"))["writers"][0][
+                    "writer"
+                ]
+                == "ada"
+            )
             assert terminal.ask("history")["decisions"] == []
 
 

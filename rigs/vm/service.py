@@ -1,0 +1,101 @@
+"""`make test-vm`: the installer and the unit under real systemd, and then the power is cut again and again.
+
+The guest's half is service_checks.py. What the installer writes lies on a disk, which outlives each boot.
+"""
+
+import json
+import random
+import re
+import subprocess
+import sys
+import time
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from rigs.soak.audit import Json, audit_history, require
+from rigs.vm.machine import CHECKOUT, Machine, make_disk
+
+WHEELS, DISK = CHECKOUT / "build/wheels", CHECKOUT / "build/terminal.img"
+POWER_CUTS = 10
+PATIENCE_S = 3 * 3600  # an emulated processor compiles slowly
+
+_MOUNTS = """
+mkdir -p /disk/etc /disk/work
+mount -t overlay -o lowerdir=/etc,upperdir=/disk/etc,workdir=/disk/work etc /etc
+for folder in /opt/penward /usr/local/bin /var/lib/penward; do
+    mkdir -p $folder /disk$folder
+    mount --bind /disk$folder $folder
+done
+systemctl daemon-reload
+"""
+_INSTALL = f"""
+PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_FIND_LINKS={WHEELS} PIP_COMPILE=0 PIP_QUIET=1 systemd/install.sh
+"""
+
+
+def _boot(script: str) -> Machine:
+    return Machine(_MOUNTS + script, systemd=True, disk=DISK)
+
+
+def _checks(name: str) -> str:
+    return f"/opt/penward/current/bin/python -u -m rigs.vm.service_checks {name}\n"
+
+
+def _run(script: str) -> None:
+    with _boot(script) as guest:
+        require(guest.wait(PATIENCE_S) == 0, "the guest's checks pass")
+
+
+def install() -> None:
+    """The guest has no network, so the wheels are fetched for it."""
+    described = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    project = described["project"]
+    needed = (
+        described["build-system"]["requires"]
+        + project["dependencies"]
+        + project["optional-dependencies"]["plot"]
+    )
+    fetch = "-m", "pip", "download", "--quiet", "--only-binary", ":all:", "--dest", WHEELS
+    subprocess.run([sys.executable, *fetch, *needed], check=True)
+    make_disk(DISK, megabytes=2048)
+    _run(_INSTALL + _checks("installed"))
+
+
+def serve() -> None:
+    _run(_checks("serving"))
+
+
+def cut_power() -> None:
+    rng, published = random.Random(0), list[Json]()
+    for _ in range(POWER_CUTS):
+        with _boot(_checks("trading")) as guest:
+            guest.wait_for(rf"(?s)(heard \{{.*?){{{rng.randint(3, 30)}}}", PATIENCE_S)
+            time.sleep(rng.uniform(0, 0.5))
+            guest.power_off()
+            with suppress(EOFError):
+                guest.wait()  # for what the console still holds
+            published += map(json.loads, re.findall(r"^heard (\{.*\})$", guest.console, re.MULTILINE))
+    with _boot(_checks("audited")) as guest:
+        require(guest.wait(PATIENCE_S) == 0, "the store is sound")
+        history = json.loads(Path(guest.out, "history.json").read_text())
+    audit_history(history, published)
+    heard = len({decision["seq"] for decision in published})
+    click.echo(f"{POWER_CUTS} power cuts: {heard} decisions published, all among the {len(history)} recorded")
+
+
+STAGES = {"install": install, "serve": serve, "cut-power": cut_power}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(STAGES))
+def main(names: tuple[str, ...]) -> None:
+    """The later stages use the disk that `install` leaves."""
+    for name in names or STAGES:
+        STAGES[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,212 @@
+"""The guest's half of service.py. It runs as root, on the Python that the installer made."""
+
+import ctypes
+import json
+import os
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from penward.drivers.simulators import simulator_for
+from penward.edge import ink
+from penward.edge.errors import Refusal
+from penward.edge.local.client import connect
+from penward.edge.settings import load_settings
+from penward.models.synthesis import SyntheticWriter
+from rigs.soak.audit import audit_store, require
+from rigs.soak.traffic import Customer, verifications
+from rigs.vm.virtual_pads import UhidPad, UinputPad
+from tests.system.rig import DOT, Mosquitto, Subscriber, eventually
+
+STATE, KERNELS = Path("/var/lib/penward"), Path("/opt/penward/current/kernels")
+PATIENCE_S = 900
+PTRACE_SEIZE, PTRACE_INTERRUPT = 0x4206, 0x4207
+
+
+def installed() -> None:
+    passed(shell("systemctl is-enabled penward") == "enabled", "the installer enables the service")
+    status = json.loads(shell("penward status --json"))
+    seen = status["daemon"], status["pad"], status["broker"]
+    passed(seen == ("running", "absent", "disconnected"), "it starts with no pad and no broker")
+    passed(_kernels(Path("/run/penward")) == _kernels(KERNELS) != set(), "it compiles nothing as it starts")
+    print(shell("systemd-analyze security --threshold=25 penward").splitlines()[-1])
+
+
+def serving() -> None:
+    _make_root_read_only()
+    with _shop() as till:
+        passed(till.wait("state", state="online")["pad"] == "absent", "it starts from a read-only root")
+        customer = Customer(2).enrol(ask)
+        _late_pad(till, customer)
+        _group_alone()
+        _full_disk(till, customer)
+        _jumping_clock(customer)
+        _hung_loop(till)
+        offline = len(till.messages("state", state="offline"))
+        shell("systemctl stop penward")
+        till.wait("state", offline + 1, state="offline")
+        passed((unit("Result"), unit("ExecMainStatus")) == ("success", "0"), "it stops cleanly")
+    shell("mount -o remount,bind,rw /etc")
+    _second_terminal()
+
+
+def trading() -> None:
+    """Decide until the power fails. The console, which the host records, shows what the broker sent on."""
+    with _shop() as till:
+        till.wait("state", state="online")
+        customer = Customer(1)
+        if not ask("writer", writer=customer.name)["enrolled"]:
+            customer.enrol(ask)
+        till.client.message_callback_add(
+            till.prefix + "decision", lambda *args: print("heard", args[-1].payload.decode())
+        )
+        for request in verifications([customer], 0.5, random.Random()):
+            ask("unlock", writer=customer.name)  # each boot sends the last one's signatures: replays
+            till.ask("request/verify", **msgspec.json.decode(msgspec.json.encode(request)))
+
+
+def audited() -> None:
+    shell("systemctl start penward")
+    Path("/out/history.json").write_text(shell("penward history --json"))
+    audit_store(STATE)
+
+
+def _make_root_read_only() -> None:
+    """All but the state folders, as on a terminal with a data partition."""
+    shell("mount -t tmpfs tmp /var/tmp && mount -t tmpfs -o mode=755 lib /var/lib")
+    shell(f"mkdir {STATE} && mount --bind /disk{STATE} {STATE}")
+    shell("for folder in / /etc /opt/penward /usr/local/bin; do mount -o remount,bind,ro $folder; done")
+    require(not any(os.access(path, os.W_OK) for path in ("/", "/etc", KERNELS)), "the root is read-only")
+
+
+def _late_pad(till: Subscriber, customer: Customer) -> None:
+    shell("mkdir -p /run/modprobe.d && echo blacklist wacom >/run/modprobe.d/stu.conf && udevadm control -R")
+    shell("modprobe -a uhid uinput hid-generic evdev")
+    for number, driver in enumerate(("wacom-stu", "evdev"), start=1):
+        simulator = simulator_for(driver)
+        pad = UinputPad(simulator.identity) if driver == "evdev" else UhidPad(simulator.identity, simulator)
+        till.wait("state", number, pad="ready")
+        request_id = till.send("request/verify", writer=customer.name, timeout_s=120)
+        till.wait("progress", id=request_id, stage="waiting")
+        pad.play(simulator.reports(ink.to_samples(customer.hand.genuine(100 + number))))
+        decision = till.wait("response", id=request_id)["data"]
+        pad.unplug()
+        passed(decision["outcome"] == "accept", f"a {driver} pad plugged in after the start is signed on")
+    passed(_kernels(Path("/run/penward")) == _kernels(KERNELS), "enrolling and verifying compile nothing")
+
+
+def _group_alone() -> None:
+    def run_as(groups: str, command: str) -> int:
+        identity = "setpriv", "--reuid=nobody", "--regid=nogroup", f"--groups={groups}"
+        return subprocess.run([*identity, "sh", "-c", command], capture_output=True, cwd="/").returncode
+
+    # With settings that anyone can read, so that it is the socket that decides.
+    Path("/run/open.toml").write_text(f'state_dir = "{STATE}"')
+    command = "penward --config /run/open.toml writers"
+    passed((run_as("penward", command), run_as("nogroup", command)) == (0, 2), "only the group is let in")
+    passed(run_as("penward", f"cat {STATE}/store.key") == 1, "the group cannot read the key")
+
+
+def _full_disk(till: Subscriber, customer: Customer) -> None:
+    filler = Path("/disk/filler")
+    shell(f"fallocate -l 4G {filler} || true")
+    with suppress(Refusal):
+        for _ in range(5000):  # the write-ahead log has room of its own to use up
+            ask("verify", writer=customer.name, signature=DOT)
+    require("store_failed" in ask("status")["errors"], "a full disk is an error")
+    filler.unlink()
+    last_seq = max(ask("history", limit=1)["epochs"].values())
+    decision = ask("verify", writer=customer.name, signature=customer.hand.genuine(110).to_json())
+    passed(
+        till.wait("decision", seq=last_seq + 1) == decision, "a full disk gives errors, and then it recovers"
+    )
+
+
+def _jumping_clock(customer: Customer) -> None:
+    flag = Path("/run/systemd/timesync/synchronized")
+    flag.parent.mkdir(exist_ok=True)
+    flag.touch()  # as systemd-timesyncd does; the guest has no time server
+    forgeries = [SyntheticWriter(seed).genuine(0).to_json() for seed in range(500, 505)]
+    rejects = [ask("verify", writer=customer.name, signature=forgery) for forgery in forgeries]
+    require(rejects[-1]["time_trusted"], "a synchronised date is trusted")
+    for jump in ("+1 year", "-2 years"):
+        shell(f"date --set '{jump}'")
+        standing = ask("writer", writer=customer.name)
+        require(standing["locked"] and standing["retry_after_s"] <= 30, f"the wait is the same at {jump}")
+    ask("unlock", writer=customer.name)
+    decision = ask("verify", writer=customer.name, signature=DOT)
+    shell("date --set '+1 year'")
+    passed(
+        (decision["seq"], decision["time_trusted"]) == (rejects[-1]["seq"] + 1, False),
+        "a jumping date changes no lockout and no order, and is not trusted",
+    )
+
+
+def _hung_loop(till: Subscriber) -> None:
+    """Only the loop's thread is held, so a watchdog fed from any other would not notice."""
+    passed(unit("NRestarts") == "0", "the watchdog leaves a working loop alone")
+    pid, online = int(unit("MainPID")), len(till.messages("state", state="online"))
+    for request in (PTRACE_SEIZE, PTRACE_INTERRUPT):
+        require(ctypes.CDLL(None).ptrace(request, pid, None, None) == 0, "the loop can be held")
+    while os.WIFSTOPPED(os.waitpid(pid, 0)[1]):
+        pass
+    eventually(lambda: len(till.messages("state", state="online")) > online, PATIENCE_S)
+    watchdog = "Watchdog timeout" in shell("journalctl --unit penward")
+    passed(watchdog and unit("NRestarts") == "1", "a hung loop is restarted")
+
+
+def _second_terminal() -> None:
+    settings, state = Path("/etc/penward/penward@left.toml"), Path("/var/lib/penward@left")
+    settings.write_text(f'terminal = "left"\nstate_dir = "{state}"')
+    shell("install -d -m 700 /etc/credstore && head -c 32 /dev/urandom >/etc/credstore/penward@left.key")
+    shell("systemctl start penward penward@left")
+    left = json.loads(shell(f"penward --config {settings} status --json"))
+    apart = left["public_key"] != ask("status")["public_key"]
+    passed(apart and left["daemon"] == "running", "the template runs a second terminal beside the first")
+    shell("systemctl stop penward@left")
+    key = shell(f"penward --config {settings} key")
+    passed(key == left["public_key"] and not (state / "store.key").exists(), "its key is a credential")
+
+
+@contextmanager
+def _shop() -> Iterator[Subscriber]:
+    with Mosquitto("/run", port=1883), Subscriber(1883) as till:
+        shell("systemctl start penward")
+        yield till
+
+
+def _kernels(folder: Path) -> set[Path]:
+    return {path.relative_to(folder) for path in folder.rglob("*.nbc")}
+
+
+def ask(action: str, **fields: Any) -> Any:
+    with connect(load_settings(None)) as service:
+        require(service.to_daemon, "the daemon is running")
+        return service.ask(action, **fields)
+
+
+def shell(command: str) -> str:
+    return subprocess.check_output(command, shell=True, text=True).strip()
+
+
+def unit(attribute: str) -> str:
+    return shell(f"systemctl show penward --value --property {attribute}")
+
+
+def passed(holds: object, promise: str) -> None:
+    require(holds, promise)
+    print("ok:", promise)
+
+
+if __name__ == "__main__":
+    try:
+        {check.__name__: check for check in (installed, serving, trading, audited)}[sys.argv[1]]()
+    except BaseException:
+        print(shell("journalctl --unit 'penward*' --lines 60"))
+        raise

@@ -1,0 +1,46 @@
+"""What can be known of the units and the installer without booting. `make test-vm` boots them."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from penward.edge.settings import load_settings
+
+SYSTEMD = Path(__file__).parents[2] / "systemd"
+
+
+@pytest.fixture(params=["penward.service", "penward@left.service"])
+def analyse(request, tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    units = Path(shutil.copytree(SYSTEMD, tmp_path / "units"))
+    for unit in (units / "penward.service", *units.glob("*/*.conf")):
+        unit.write_text(unit.read_text().replace("/opt/penward/current/bin/penward", "/bin/true"))
+
+    def run(*arguments):
+        command = ["systemd-analyze", *arguments, units / request.param]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_unit_is_exposed_no_more_than_two_and_a_half_in_ten(analyse):
+    result = analyse("security", "--offline=true", "--threshold=25")
+    assert (result.returncode, "Overall exposure" in result.stdout) == (0, True), result.stdout[-200:]
+
+
+def test_systemd_understands_every_line(analyse):
+    result = analyse("verify", "--man=no", "--recursive-errors=no")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_example_settings_load_and_open_nothing():
+    settings = load_settings(SYSTEMD / "penward.toml")
+    assert (settings.mqtt.admin, settings.takes_sent_ink, settings.console) == ((), False, None)
+
+
+def test_the_installers_rehearsal_passes():
+    subprocess.run([sys.executable, "-P", SYSTEMD / "rehearse.py"], check=True)
