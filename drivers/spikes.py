@@ -7,16 +7,18 @@ from penward.drivers.interfaces import Reading
 
 # A hand cannot lengthen its step by this much from one sample to the next and be back by the one after.
 LEAP_MM = 2.0
+# A stroke's first and last samples have ink on one side only, so it takes more to condemn them.
+END_LEAP_MM = 10.0
 LONGEST_SPIKE_S = 0.05
 
 
 class SpikeFilter:
-    """Holds a sample back only if it leaps, and then only until the next. A pen lift is never held."""
+    """Holds a sample back only if it leaps, and then for two more at most. A pen lift is never held."""
 
     def __init__(self) -> None:
         self._last: PenSample | None = None
         self._last_step = 0.0
-        self._suspect: PenSample | None = None
+        self._held: list[PenSample] = []
 
     def feed(self, readings: list[Reading]) -> list[Reading]:
         passed: list[Reading] = []
@@ -24,34 +26,59 @@ class SpikeFilter:
             if not isinstance(reading, PenSample):
                 passed += [*self.flush(), reading]
                 continue
-            if self._suspect and self._last:
-                passed.append(self._accept(_mended(self._last, self._suspect, reading)))
-            if reading.contact and self._step_to(reading) > LEAP_MM + 2 * self._last_step:
-                self._suspect = reading
-            else:
-                passed.append(self._accept(reading))
+            self._held.append(reading)
+            while self._held and (sample := self._mended(*self._held)):
+                del self._held[0]
+                passed.append(self._accept(sample))
         return passed
 
     def flush(self) -> list[Reading]:
-        return [self._accept(self._suspect)] if self._suspect else []
+        held, self._held = self._held, []
+        return list(map(self._accept, held))
 
-    def _step_to(self, sample: PenSample) -> float:
-        return _distance(self._last, sample) if self._last else 0.0
+    def _mended(
+        self, sample: PenSample, after: PenSample | None = None, then: PenSample | None = None
+    ) -> PenSample | None:
+        """None until enough has followed the sample to tell."""
+        before = self._last
+        leap = _distance(before, sample) - 2 * self._last_step if before else math.inf
+        if not sample.contact or leap <= LEAP_MM:
+            return sample
+        if after is None:
+            return None
+        if after.t - sample.t > LONGEST_SPIKE_S:
+            return sample
+        if before and _is_detour(before, sample, after):
+            x, y = (before.x + after.x) / 2, (before.y + after.y) / 2
+            return sample._replace(x=x, y=y, contact=before.contact or after.contact)
+        if before and before.contact:
+            strays = not after.contact and leap > END_LEAP_MM and sample.t - before.t <= LONGEST_SPIKE_S
+            return _moved(sample, before) if strays else sample
+        return _landing(sample, after, then)
 
     def _accept(self, sample: PenSample) -> PenSample:
-        in_one_stroke = self._last is not None and self._last.contact and sample.contact
-        self._last_step = self._step_to(sample) if in_one_stroke else 0.0
-        self._last, self._suspect = sample, None
+        last, self._last = self._last, sample
+        self._last_step = _distance(last, sample) if last and last.contact and sample.contact else 0.0
         return sample
 
 
-def _mended(before: PenSample, suspect: PenSample, after: PenSample) -> PenSample:
-    detour = min(_distance(before, suspect), _distance(suspect, after))
-    if after.t - suspect.t > LONGEST_SPIKE_S or detour < max(LEAP_MM, 2 * _distance(before, after)):
-        return suspect
-    return suspect._replace(
-        x=(before.x + after.x) / 2, y=(before.y + after.y) / 2, contact=before.contact or after.contact
-    )
+def _is_detour(before: PenSample, sample: PenSample, after: PenSample) -> bool:
+    detour = min(_distance(before, sample), _distance(sample, after))
+    return detour >= max(LEAP_MM, 2 * _distance(before, after))
+
+
+def _landing(first: PenSample, second: PenSample, third: PenSample | None) -> PenSample | None:
+    """If the first two samples of a stroke lie far apart, the third says which of them is right."""
+    leap = _distance(first, second)
+    if not second.contact or leap <= END_LEAP_MM:
+        return first
+    if third is None:
+        return None
+    return _moved(first, second) if leap > END_LEAP_MM + 2 * _distance(second, third) else first
+
+
+def _moved(sample: PenSample, to: PenSample) -> PenSample:
+    return sample._replace(x=to.x, y=to.y)
 
 
 def _distance(a: PenSample, b: PenSample) -> float:

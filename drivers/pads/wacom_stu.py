@@ -121,6 +121,7 @@ class StuDecoder:
         self._sequence: int | None = None
         self._counter_clock = CounterClock(unit_s=0.001)
         self._arrival_clock = ArrivalClock()
+        self._t = 0.0
         self._pen = Pen()
 
     def feed(self, chunks: Sequence[bytes], now: float) -> list[Reading]:
@@ -134,7 +135,8 @@ class StuDecoder:
             times = self._arrival_clock.times(len(reports), now)
         readings: list[Reading] = []
         for words, (_, sequence), t in zip(reports, counters, times, strict=True):
-            readings += self._check_sequence(sequence, words[0], t) + self._decode(*words[:3], t=t)
+            self._t = max(self._t, t)  # the two clocks differ, should the kind of report change
+            readings += self._check_sequence(sequence, words[0]) + self._decode(*words[:3])
         return [*readings, SamplesLost(now)] if len(chunks) >= QUEUE_LENGTH else readings
 
     def fall_quiet(self) -> list[Reading]:
@@ -148,17 +150,19 @@ class StuDecoder:
                 return (counter, None) if self._lone_counter_is_time else (None, counter)
         return None, None
 
-    def _check_sequence(self, sequence: int | None, flags: int, t: float) -> list[Reading]:
+    def _check_sequence(self, sequence: int | None, flags: int) -> list[Reading]:
         previous, self._sequence = self._sequence, sequence
         if sequence is None or previous is None or not (self._pen.is_down or flags & TIP):
             return []
-        return [SamplesLost(t)] if (sequence - previous) % WRAP > 1 + TOLERATED_GAP else []
+        return [SamplesLost(self._t)] if (sequence - previous) % WRAP > 1 + TOLERATED_GAP else []
 
-    def _decode(self, flags: int, x: int, y: int, *, t: float) -> list[Reading]:
+    def _decode(self, flags: int, x: int, y: int) -> list[Reading]:
         if not flags & (IN_RANGE | TIP):
-            return self._pen.gone(t)
+            return self._pen.gone(self._t)
         pressure = self._pressure.fraction(flags & PRESSURE_BITS)
-        return self._pen.seen(PenSample(t, *self.surface.millimetres(x, y), bool(flags & TIP), pressure))
+        return self._pen.seen(
+            PenSample(self._t, *self.surface.millimetres(x, y), bool(flags & TIP), pressure)
+        )
 
 
 def _words(report: bytes) -> tuple[int, ...]:

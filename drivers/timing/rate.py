@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-FIRST_WINDOW_S, WINDOW_S = 0.2, 0.4
+LEAST_EVIDENCE_S, FIRST_WINDOW_S, WINDOW_S = 0.05, 0.2, 0.4
 LONGEST_BURST_S = 0.15
 # A measurement this much below the slowest, or above the fastest, documented rate is not that rate.
 SLOWER, FASTER = 0.8, 1.1
@@ -21,6 +21,7 @@ class RateMeter:
         self._limit = FASTER * max(documented_hz, default=line_limit_hz)
         self._window: list[tuple[float, int]] = []  # arrival, reports so far
         self._measured: deque[float] = deque(maxlen=15)
+        self._scrap_reports, self._scrap_s = 0, 0.0
 
     def count(self, reports: int, now: float) -> None:
         """Add a burst that carries on the stretch."""
@@ -38,13 +39,29 @@ class RateMeter:
 
     def interrupt(self) -> None:
         """The pad may have been silent just now, so no stretch spans this moment."""
+        if self.is_a_guess and self._window:
+            self._guess_from(
+                self._window[-1][1] - self._window[0][1], self._window[-1][0] - self._window[0][0]
+            )
         self._window.clear()
+
+    def _guess_from(self, reports: int, seconds: float) -> None:
+        """A signature may open with strokes that are each too short to time, but together are not."""
+        self._scrap_reports += reports
+        self._scrap_s += seconds
+        if self._scrap_s > LEAST_EVIDENCE_S and self._is_possible(
+            rate := self._scrap_reports / self._scrap_s
+        ):
+            self.hz = rate
+
+    def _is_possible(self, rate: float) -> bool:
+        return SLOWEST_HZ <= rate <= self._limit
 
     def _window_rate(self) -> float | None:
         # A median of slopes, so that a few late arrivals count for nothing.
         pairs = zip(self._window, self._window[max(len(self._window) // 2, 1) :], strict=False)
         slopes = [(later - earlier) / (end - start) for (start, earlier), (end, later) in pairs]
-        return rate if slopes and SLOWEST_HZ <= (rate := median(slopes)) <= self._limit else None
+        return rate if slopes and self._is_possible(rate := median(slopes)) else None
 
     def _settled(self, rate: float) -> float:
         if self._documented and rate >= SLOWER * min(self._documented):

@@ -56,8 +56,13 @@ def test_an_epad_capture_comes_back_through_its_real_descriptor(shared_data):
 
 def test_y_points_up_and_a_size_in_the_settings_replaces_the_declared_one():
     report = struct.pack("<BB3H", 2, 3, 3000, 2000, 1023)
-    assert decoder_for(PEN_DESCRIPTOR).feed([report], 7)[0][:5] == pytest.approx((7, 30, 180, True, 1))
-    assert decoder_for(PEN_DESCRIPTOR, width_mm=100, height_mm=50).feed([report], 7)[0][1:3] == (10, 45)
+    assert decoder_for(PEN_DESCRIPTOR).feed([report, report], 7)[1][:5] == pytest.approx(
+        (7, 30, 180, True, 1)
+    )
+    assert decoder_for(PEN_DESCRIPTOR, width_mm=100, height_mm=50).feed([report, report], 7)[1][1:3] == (
+        10,
+        45,
+    )
 
 
 def test_short_empty_and_stray_reports_are_skipped():

@@ -50,6 +50,11 @@ def test_topaz_counts_410_to_the_inch_downwards_and_its_pressure_holds_for_what_
     assert (first.pressure, second.pressure) == (None, 511 / 1023)
 
 
+def test_one_false_pressure_packet_does_not_stay_for_ever():
+    samples = ink(decode("topaz", "dc 00 00 00 04" + "c1 68 07 58 04" * 150))
+    assert (samples[0].pressure, samples[-1].pressure) == (512 / 1023, None)
+
+
 def test_lpi_in_the_settings_scales_a_clipgem():
     assert ink(decode("topaz", "C1 68 07 58 04", lpi=275))[0].x == pytest.approx(1000 / 275 * 25.4)
 

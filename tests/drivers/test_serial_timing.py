@@ -121,6 +121,13 @@ def test_an_undocumented_rate_is_measured_within_the_first_signature(rate, burst
     assert [stroke[-1].t - stroke[0].t for stroke in strokes(readings)] == pytest.approx([0.9] * 3, rel=0.06)
 
 
+@pytest.mark.parametrize("burst_s", [0.001, 0.016])
+def test_an_undocumented_rate_is_measured_from_strokes_that_are_all_short(burst_s):
+    pad = TopazSimulator(200)
+    readings = decode(pad, in_bursts(written(pad, scribble(0.15, 0.08, count=6)), burst_s))
+    assert extent(readings, "t") == pytest.approx(1.295, rel=0.03)
+
+
 def test_a_rate_in_the_settings_is_used_as_it_is():
     pad = TopazSimulator(200)
     assert extent(decode(pad, at_once(written(pad), 0), rate_hz=200), "t") == pytest.approx(3.19, abs=0.01)

@@ -2,7 +2,9 @@ import pytest
 
 from penward.drivers.events import PenSample, SamplesLost
 from penward.drivers.spikes import SpikeFilter
-from tests.drivers.support import scribble
+from penward.edge.ink import to_samples
+from tests.drivers.support import ink, scribble
+from tests.models.svc import svc_writers
 
 
 def along_x(*xs, contact=True):
@@ -12,6 +14,18 @@ def along_x(*xs, contact=True):
 def test_a_jump_of_one_sample_is_removed():
     """Field failure 10: a touch panel's x goes 158, 591, 153 when pressure dips."""
     assert [sample.x for sample in SpikeFilter().feed(along_x(15.8, 59.1, 15.3))] == [15.8, 15.55, 15.3]
+
+
+def test_a_jump_as_the_pen_lands_or_lifts_is_removed():
+    samples = [*along_x(59.1, 15, 16, 17, 59.1), PenSample(0.05, 59.1, 0, False)]
+    assert [sample.x for sample in ink(SpikeFilter().feed(samples))] == [15, 15, 16, 17, 17]
+
+
+def test_no_real_signature_is_changed(shared_data):
+    for writer in svc_writers(shared_data):
+        for signature in writer[::4]:
+            samples, spikes = to_samples(signature), SpikeFilter()
+            assert spikes.feed(samples) + spikes.flush() == samples
 
 
 def test_a_stray_touch_while_the_pen_hovers_leaves_no_ink():
@@ -29,7 +43,9 @@ def test_fast_writing_is_left_alone(xs):
 
 def test_ordinary_samples_and_any_lift_pass_at_once():
     spikes = SpikeFilter()
-    for sample in [*scribble(), PenSample(2, 500, 500, False)]:
+    first, second, *rest = scribble()
+    assert spikes.feed([first, second]) == [first, second]
+    for sample in [*rest, PenSample(2, 500, 500, False)]:
         assert spikes.feed([sample]) == [sample]
 
 

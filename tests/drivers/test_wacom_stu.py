@@ -104,3 +104,11 @@ def test_the_541_is_refused_by_name():
 def test_the_hid_driver_points_to_this_one():
     with pytest.raises(PadError, match="wacom-stu"):
         CleanDecoder(Identity("hid", "STU", 0x056A, 0x00A8, StuSimulator.DESCRIPTOR), PadSettings())
+
+
+def test_time_does_not_run_back_when_the_counter_stops_coming():
+    timed, plain = (next(StuSimulator(option).reports(scribble())).chunks[0] for option in (3, 0))
+    later = timed[:7] + (int.from_bytes(timed[7:9]) + 300).to_bytes(2) + timed[9:]
+    arrivals = [Arrival(t, [report]) for t, report in ((1, timed), (1.01, later), (1.02, plain))]
+    readings = CleanDecoder(StuSimulator().identity, PadSettings()).replay(arrivals)
+    assert [reading.t for reading in readings] == pytest.approx([1, 1.3, 1.3])
