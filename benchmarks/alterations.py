@@ -46,8 +46,9 @@ def lifted_otherwise(signature: Signature, rng: np.random.Generator) -> Signatur
     return signature.replace(t=signature.t + 0.1 * np.cumsum(in_air), x=signature.x + dx, y=signature.y + dy)
 
 
-def played(driver: DriverName) -> Change:
-    return lambda ink, _: from_samples(through_pad(driver, to_samples(ink)))
+def on_pad(driver: DriverName, signature: Signature) -> Signature:
+    """Encoded by the pad's simulator, and decoded by its driver."""
+    return from_samples(through_pad(driver, to_samples(signature)))
 
 
 def thinned(signature: Signature, rng: np.random.Generator) -> Signature:
@@ -96,8 +97,8 @@ COPIES: dict[str, Change] = {
     "240 Hz": lambda ink, rng: resampled(ink, 240, rng),
     "15% slower, unevenly": lambda ink, _: ink.replace(t=1.15 * ink.t + 0.03 * np.sin(5 * ink.t)),
     "other pen lifts": lifted_otherwise,
-    "through a simulated Summagraphics": played("summagraphics"),
-    "through a simulated Topaz": played("topaz"),
+    "through a simulated Summagraphics": lambda ink, _: on_pad("summagraphics", ink),
+    "through a simulated Topaz": lambda ink, _: on_pad("topaz", ink),
     "4 samples off each end": lambda ink, _: kept(ink, slice(4, -4)),
     "jitter of 0.1 mm": lambda ink, rng: jittered(ink, 0.1, rng),
     "jitter of 0.3 mm": lambda ink, rng: jittered(ink, 0.3, rng),
