@@ -17,11 +17,11 @@ from penward.edge.fleet.messages import (
     Question,
     Updates,
 )
-from penward.edge.fleet.replica import BATCH_RECORDS, Replica
+from penward.edge.fleet.replica import BATCH_RECORDS, GAP_S, Replica
 
 OPEN_QUESTIONS = 4  # enough to keep a distant link busy
 MAX_KEYS = 1000  # in one answer, give or take a bucket
-CHECKPOINT_EVERY = 256  # records; or the log would grow until one long checkpoint stalled a customer
+CHECKPOINT_EVERY = 64  # records; or the log would grow until one long checkpoint stalled a customer
 
 Ask = Callable[[Question], Awaitable[Answer]]
 
@@ -50,6 +50,7 @@ class CatchUp:
         self._checkpointed = 0
         self._replica = replica
         self._ask = ask
+        self._turn = asyncio.Lock()
 
     async def run(self) -> None:
         theirs = await self._ask(AskGroups())
@@ -81,12 +82,18 @@ class CatchUp:
             held = [(key, self._replica.table.get(key).record) for key in keys[:count]]
             batch = await self._ask(AskUpdates(held))
             assert isinstance(batch, Updates)
-            self.changed += self._replica.receive(batch.updates)
+            await self._store(batch)
             del keys[: len(batch.updates)]
             count = min(2 * len(batch.updates), BATCH_RECORDS)
+
+    async def _store(self, batch: Updates) -> None:
+        """One at a time with a gap after each, so that a customer waits behind one batch and not four."""
+        async with self._turn:
+            self.changed += self._replica.receive(batch.updates)
             if self.changed >= self._checkpointed + CHECKPOINT_EVERY:
                 self._checkpointed = self.changed
                 self._replica.store.database.checkpoint()
+            await asyncio.sleep(GAP_S)
 
 
 def _differing(offered: dict[int, int], held: dict[int, int]) -> list[int]:

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 # What is read, sent or stored in one go, and so the most that a customer's request can wait behind.
 BATCH_RECORDS = 64
 BATCH_BYTES = 64 * 1024
+GAP_S = 0.001  # between batches, to let such a request in
 _NOTHING = Record()
 
 
@@ -95,7 +96,7 @@ class Replica:
 
     async def adopt_all(self) -> None:
         for _ in self.adopting():
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(GAP_S)
 
     def restoring(self, backup: Store, is_erased: Callable[[str], bool]) -> Iterator[None]:
         """Take in a backup's records as those of a terminal that is late. Yields between commits."""

@@ -12,6 +12,7 @@ class Cable:
 
     def __init__(self, far_port):
         self._far_port, self._whole, self._ends = far_port, True, set()
+        self.bytes_carried = 0
         self._loop = asyncio.new_event_loop()
         self._server = self._loop.run_until_complete(asyncio.start_server(self._connect, "127.0.0.1", 0))
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -28,6 +29,7 @@ class Cable:
     async def _carry(self, reader, writer):
         with suppress(OSError):
             while self._whole and (data := await reader.read(65536)) and self._whole:
+                self.bytes_carried += len(data)
                 writer.write(data)
                 await writer.drain()
         writer.close()

@@ -1,0 +1,148 @@
+"""The fleet on two bridged Mosquittos: how soon a change arrives, what it costs, and a newcomer's intake."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.table import Row
+from penward.edge.learner import enrolment_of
+from penward.edge.store import STORE_FILE, Store
+from penward.edge.store.writers import Enrolment
+from penward.models import enrol
+from penward.models.synthesis import SyntheticWriter
+from tests.system.fleet_rig import Cable, Listener, bridged_brokers, in_step
+from tests.system.rig import Subscriber, Terminal, eventually
+
+WRITERS = 10_000
+TRIALS = 5
+REGULARS = 100  # who take turns to sign during the intake, so that none repeats a signature
+BETWEEN_SALES_S = 0.05
+IDLE_S = 9
+
+_WRITER = SyntheticWriter(1)
+_REFERENCES = [_WRITER.genuine(number) for number in range(5)]
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    with ExitStack() as stack:
+        shop, office, cable = bridged_brokers(folder, stack)
+        near, far, old, new = (
+            Terminal(folder / name, f"[mqtt]\nport = {broker.port}", name)
+            for name, broker in (("near", shop), ("far", office), ("old", shop), ("new", office))
+        )
+        with near, far, Listener(shop.port) as listener:
+            far.ask("fleet/join", key=near.ask("fleet/create")["key"])
+            in_step(near, far)
+            yield from _delays(near, far, cable)
+            yield from _traffic(near, listener)
+        enrolment = enrolment_of(enrol(_REFERENCES))
+        _fill(old, "customer", WRITERS, enrolment)
+        _fill(new, "regular", REGULARS, enrolment)
+        with old, new, Subscriber(office.port, new.name) as till:
+            yield from _intake(old.on_broker(), new.on_broker(), till, cable)
+
+
+def _delays(near: Terminal, far: Terminal, cable: Cable) -> Iterator[Row]:
+    enrolled_s, locked_s = zip(*(_walk(near, far, f"walker {trial}") for trial in range(TRIALS)), strict=True)
+    worst = f"the worst of {TRIALS}, across a bridge"
+    yield Row("Fleet: enrolled here to accepted there", max(enrolled_s), "s", at_most=2, beside=worst)
+    yield Row("Fleet: locked here to locked there", max(locked_s), "s", beside=worst)
+    cable.cut()
+    near.ask("erase", writer="walker 0")
+    _enrol(far, "latecomer")
+    cable.mend()
+    yield Row("Fleet: bridge mended to all agreeing", _seconds(lambda: in_step(near, far)), "s")
+
+
+def _walk(near: Terminal, far: Terminal, name: str) -> tuple[float, float]:
+    def arrive_and_sign() -> None:
+        eventually(lambda: far.ask("writer", writer=name)["enrolled"])
+        assert _verify(far, name, _WRITER, 10) == "accept"
+
+    _enrol(near, name)
+    enrolled_s = _seconds(arrive_and_sign)
+    for number in range(5):
+        _verify(near, name, SyntheticWriter(500), number)
+    return enrolled_s, _seconds(lambda: eventually(lambda: far.ask("writer", writer=name)["locked"]))
+
+
+def _traffic(near: Terminal, listener: Listener) -> Iterator[Row]:
+    def sizes(during: Callable[[], object], then_s: float) -> list[int]:
+        listener.heard.clear()
+        during()
+        time.sleep(then_s)
+        return [len(listener.prefix + topic) + len(payload) for topic, payload in listener.heard]
+
+    for what, change in (
+        ("an enrolment", lambda: _enrol(near, "spender")),
+        ("an accept", lambda: _verify(near, "spender", _WRITER, 10)),
+        ("a reject", lambda: _verify(near, "spender", SyntheticWriter(500), 0)),
+    ):
+        yield Row(f"Fleet: message for {what}", max(sizes(change, 0.2)), "bytes")
+    beacons = sizes(lambda: None, IDLE_S)
+    yield Row(
+        "Fleet: idle traffic", sum(beacons) / IDLE_S, "bytes/s", beside=f"beacons of {max(beacons)} bytes"
+    )
+
+
+def _intake(old: Terminal, new: Terminal, till: Subscriber, cable: Cable) -> Iterator[Row]:
+    signatures = [_WRITER.genuine(100 + number).to_json() for number in range(30)]
+    latencies_s: list[float] = []
+
+    def sell() -> None:
+        round_, regular = divmod(len(latencies_s), REGULARS)
+        fields = {"writer": f"regular {regular}", "signature": signatures[round_]}
+        started = time.perf_counter()
+        assert till.ask("request/verify", **fields)["data"]["outcome"] in ("accept", "reject")
+        latencies_s.append(time.perf_counter() - started)
+        time.sleep(BETWEEN_SALES_S)
+
+    for _ in range(REGULARS // 2):
+        sell()
+    key, quiet = old.ask("fleet/create")["key"], len(latencies_s)
+    carried, stored, started = cable.bytes_carried, _stored(new), time.perf_counter()
+    new.ask("fleet/join", key=key)
+    while new.ask("status")["writers"] < WRITERS + REGULARS:
+        sell()
+    yield Row(f"Fleet: taking in {WRITERS:,} writers", time.perf_counter() - started, "s", at_most=60)
+    before, during = (1000 * np.array(part) for part in (latencies_s[:quiet], latencies_s[quiet:]))
+    beside = (
+        f"{len(during)} requests, median {np.median(during):.1f} ms; before it, {np.median(before):.1f} ms"
+    )
+    yield Row("Fleet: request to answer meanwhile, p95", np.percentile(during, 95), "ms", beside=beside)
+    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{new.process.pid}/status").read_text())
+    assert peak
+    yield Row("Fleet: peak memory meanwhile", int(peak[1]) / 1024, "MB")
+    yield Row("Fleet: intake traffic for a writer", (cable.bytes_carried - carried) / WRITERS / 1000, "KB")
+    new.stop()
+    yield Row("Fleet: storage for a writer", (_stored(new) - stored) / WRITERS / 1000, "KB")
+
+
+def _fill(terminal: Terminal, kind: str, count: int, enrolment: Enrolment) -> None:
+    """One model under many names: each is sealed apart, so nothing is saved by their being alike."""
+    terminal.state.mkdir()
+    with closing(Store.open(terminal.state)) as store, store.transaction():
+        for number in range(count):
+            store.writers.put(f"{kind} {number}", enrolment)
+
+
+def _stored(terminal: Terminal) -> int:
+    return (terminal.state / STORE_FILE).stat().st_size
+
+
+def _enrol(terminal: Terminal, name: str) -> None:
+    terminal.ask("enrol", writer=name, signatures=[reference.to_json() for reference in _REFERENCES])
+
+
+def _verify(terminal: Terminal, name: str, hand: SyntheticWriter, number: int) -> str:
+    return str(terminal.ask("verify", writer=name, signature=hand.genuine(number).to_json())["outcome"])
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
