@@ -39,7 +39,7 @@ class WriterModel:
         spread = np.mean(
             [distance(a, b) for at, a in enumerate(self._described) for b in self._described[:at]]
         )
-        return float(1 / (1 + ((np.mean(distances) + min(distances)) / math.sqrt(spread) / 1.05) ** 10))
+        return float(1 / (1 + ((np.mean(distances) + min(distances)) / math.sqrt(spread) / 1.17) ** 10))
 
     def verify(self, signature: Signature, level: Level = "standard") -> Verdict:
         threshold = THRESHOLDS[level]

@@ -11,8 +11,8 @@ from penward.models.signature import OPTIONAL_CHANNELS
 from penward.models.warping import Series, warp_cost
 
 RIGIDITIES = (10, 20)  # the paper's beta
-PENALTY_PER_RIGIDITY = 0.1  # for each non-diagonal step
-_LEAST_LIVELINESS = 0.5
+PENALTY_PER_RIGIDITY = 0.3  # for each non-diagonal step
+_LEAST_LIVELINESS = 0.1
 
 _SUBSETS = (
     ("coordinates", COORDINATES, ()),

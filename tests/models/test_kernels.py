@@ -62,10 +62,10 @@ def test_distances_are_symmetric_and_rigidity_only_adds(first, second):
     assert forth["K16"] == pytest.approx((forth["K13"] + forth["K14"] + forth["K15"]) / 3)
 
 
-@pytest.mark.parametrize(("name", "penalty"), [("K7", 1), ("K8", 2)])
+@pytest.mark.parametrize(("name", "penalty"), [("K7", 3), ("K8", 6)])
 def test_an_on_line_distance_is_dtw_relative_to_length_and_liveliness(name, penalty):
     a, b = (describe(signed(writer), ON_LINE)[name] for writer in (0, 1))
-    liveliness = np.sqrt((a.var(axis=1).mean() + 0.5) * (b.var(axis=1).mean() + 0.5))
+    liveliness = np.sqrt((a.var(axis=1).mean() + 0.1) * (b.var(axis=1).mean() + 0.1))
     expected = dtw(a.T, b.T, penalty) / np.sqrt((a.size + b.size) * liveliness)
     assert KERNELS[name].distance(a, b) == pytest.approx(expected, rel=1e-4)
 
@@ -101,13 +101,13 @@ def test_dots_lines_and_stopped_clocks_give_finite_distances(points):
 def test_the_signal_of_a_steady_line_has_its_speed_whatever_the_pads_rate():
     for signature in (line(), line(201, t=np.arange(201) / 200, x=np.arange(201) / 5)):
         rows = signals.signal(signature)
-        assert rows.shape == (signals.ROWS, 51)
-        np.testing.assert_allclose(rows[signals.VELOCITY[0], 2:-2] * signals.VELOCITY_UNIT, 40, rtol=1e-5)
-        np.testing.assert_allclose(rows[signals.ACCELERATION, 2:-2], 0, atol=1e-5)
+        assert rows.shape == (signals.ROWS, 101)
+        np.testing.assert_allclose(rows[signals.VELOCITY[0], 4:-4] * signals.VELOCITY_UNIT, 40, rtol=1e-5)
+        np.testing.assert_allclose(rows[signals.ACCELERATION, 4:-4], 0, atol=1e-5)
 
 
-@pytest.mark.parametrize(("pause", "kept"), [(0.5, 0.5), (30, 1.0)])
-def test_a_pen_lift_keeps_its_time_up_to_a_second(pause, kept):
+@pytest.mark.parametrize(("pause", "kept"), [(0.2, 0.2), (30, 0.3)])
+def test_a_pen_lift_keeps_its_time_up_to_a_limit(pause, kept):
     t = np.arange(101) / 100 + (pause - 0.02) * (np.arange(101) > 50)
     rows = signals.signal(line(t=t, contact=np.arange(101) != 50))
     assert rows.shape[1] == pytest.approx((0.98 + kept) * signals.RATE_HZ, abs=1.1)
@@ -121,7 +121,7 @@ def test_what_the_pen_does_in_the_air_is_ignored():
 
 def test_tilt_does_not_jump_at_north():
     west, east = (line(azimuth=np.full(101, angle), altitude=np.full(101, 50)) for angle in (359, 1))
-    assert distances(west, east, [KERNELS["K3"]])["K3"] < 0.1
+    assert distances(west, east, [KERNELS["K3"]])["K3"] < 0.15
 
 
 def test_the_picture_has_pressure_as_brightness_and_even_ink_without_it():
