@@ -27,6 +27,11 @@ fuzz: .venv/dev.installed
 .PHONY: test-vm
 test-vm: .venv/dev.installed
 	$(BIN)/python -m rigs.vm.pads
+	$(BIN)/python -m rigs.vm.service
+
+.PHONY: soak
+soak: .venv/dev.installed
+	$(BIN)/python -m rigs.soak
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

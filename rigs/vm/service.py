@@ -31,9 +31,7 @@ for folder in /opt/penward /usr/local/bin /var/lib/penward; do
 done
 systemctl daemon-reload
 """
-_INSTALL = f"""
-PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_FIND_LINKS={WHEELS} PIP_COMPILE=0 PIP_QUIET=1 systemd/install.sh
-"""
+_PIP = f"export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_FIND_LINKS={WHEELS} PIP_COMPILE=0 PIP_QUIET=1\n"
 
 
 def _boot(script: str) -> Machine:
@@ -61,7 +59,12 @@ def install() -> None:
     fetch = "-m", "pip", "download", "--quiet", "--only-binary", ":all:", "--dest", WHEELS
     subprocess.run([sys.executable, *fetch, *needed], check=True)
     make_disk(DISK, megabytes=2048)
-    _run(_INSTALL + _checks("installed"))
+    _run(_PIP + "systemd/install.sh\n" + _checks("installed"))
+
+
+def upgrade() -> None:
+    before = "systemctl start penward\npenward key >/run/key\necho '# ours' >>/etc/penward/penward.toml\n"
+    _run(_PIP + before + "systemd/install.sh left\n" + _checks("upgraded"))
 
 
 def serve() -> None:
@@ -86,7 +89,7 @@ def cut_power() -> None:
     click.echo(f"{POWER_CUTS} power cuts: {heard} decisions published, all among the {len(history)} recorded")
 
 
-STAGES = {"install": install, "serve": serve, "cut-power": cut_power}
+STAGES = {"install": install, "upgrade": upgrade, "serve": serve, "cut-power": cut_power}
 
 
 @click.command()

@@ -25,6 +25,7 @@ from rigs.vm.virtual_pads import UhidPad, UinputPad
 from tests.system.rig import DOT, Mosquitto, Subscriber, eventually
 
 STATE, KERNELS = Path("/var/lib/penward"), Path("/opt/penward/current/kernels")
+LEFT = Path("/etc/penward/penward@left.toml")
 PATIENCE_S = 900
 PTRACE_SEIZE, PTRACE_INTERRUPT = 0x4206, 0x4207
 
@@ -36,6 +37,16 @@ def installed() -> None:
     passed(seen == ("running", "absent", "disconnected"), "it starts with no pad and no broker")
     passed(_kernels(Path("/run/penward")) == _kernels(KERNELS) != set(), "it compiles nothing as it starts")
     print(shell("systemd-analyze security --threshold=25 penward").splitlines()[-1])
+
+
+def upgraded() -> None:
+    running = Path(f"/proc/{unit('MainPID')}/cmdline").read_text()
+    passed(running.startswith("/opt/penward/b/"), "a second run of the installer moves to the new release")
+    kept = Path("/etc/penward/penward.toml").read_text().endswith("# ours\n")
+    passed(kept and shell("penward key") == shell("cat /run/key"), "it keeps the settings and the store")
+    left = json.loads(shell(f"penward --config {LEFT} status --json"))
+    apart = left["terminal"] == "left" and left["public_key"] != shell("penward key")
+    passed(apart and left["daemon"] == "running", "the template runs a second terminal beside the first")
 
 
 def serving() -> None:
@@ -53,7 +64,7 @@ def serving() -> None:
         till.wait("state", offline + 1, state="offline")
         passed((unit("Result"), unit("ExecMainStatus")) == ("success", "0"), "it stops cleanly")
     shell("mount -o remount,bind,rw /etc")
-    _second_terminal()
+    _credential()
 
 
 def trading() -> None:
@@ -161,17 +172,13 @@ def _hung_loop(till: Subscriber) -> None:
     passed(watchdog and unit("NRestarts") == "1", "a hung loop is restarted")
 
 
-def _second_terminal() -> None:
-    settings, state = Path("/etc/penward/penward@left.toml"), Path("/var/lib/penward@left")
-    settings.write_text(f'terminal = "left"\nstate_dir = "{state}"')
-    shell("install -d -m 700 /etc/credstore && head -c 32 /dev/urandom >/etc/credstore/penward@left.key")
-    shell("systemctl start penward penward@left")
-    left = json.loads(shell(f"penward --config {settings} status --json"))
-    apart = left["public_key"] != ask("status")["public_key"]
-    passed(apart and left["daemon"] == "running", "the template runs a second terminal beside the first")
-    shell("systemctl stop penward@left")
-    key = shell(f"penward --config {settings} key")
-    passed(key == left["public_key"] and not (state / "store.key").exists(), "its key is a credential")
+def _credential() -> None:
+    """As docs/security.md has it."""
+    key = shell("penward key")
+    shell(f"install -D -m 600 {STATE}/store.key /etc/credstore/penward.key && rm {STATE}/store.key")
+    require(shell("penward key") == key, "root's commands find the credential")
+    shell("systemctl start penward")
+    passed(ask("status")["public_key"] == key, "the store's key can be a credential")
 
 
 @contextmanager
@@ -206,7 +213,7 @@ def passed(holds: object, promise: str) -> None:
 
 if __name__ == "__main__":
     try:
-        {check.__name__: check for check in (installed, serving, trading, audited)}[sys.argv[1]]()
+        {check.__name__: check for check in (installed, upgraded, serving, trading, audited)}[sys.argv[1]]()
     except BaseException:
         print(shell("journalctl --unit 'penward*' --lines 60"))
         raise
