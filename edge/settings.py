@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -64,6 +65,14 @@ class ConsoleSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.token is not None and self.token_file:
             raise ValueError("set `token` or `token_file`, not both")
+        if self.token is not None:
+            check_token(self.token)
+
+
+def check_token(token: str) -> None:
+    if not re.fullmatch(r"[!-~]{16,256}", token):
+        advice = "use 16 to 256 ASCII characters with no spaces, or set none and one is made for you"
+        raise ValueError(f"the console's token will not do: {advice}")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -26,8 +26,12 @@ def run() -> None:
 
 
 @click.command()
-def demo() -> None:
+@click.option("--console", is_flag=True, help="Enrol your own signature in a browser, and try to forge it.")
+def demo(console: bool) -> None:
     """Show the whole system on a simulated pad and an embedded broker."""
-    from penward.edge.demo import show
+    from penward.edge.demo import playground, script
 
-    show()
+    if console:
+        playground.play()
+    else:
+        script.show()

@@ -1,5 +1,1 @@
-"""`penward demo`: a real daemon and a real broker, with a simulated pad and a synthetic customer."""
-
-from penward.edge.demo.script import show
-
-__all__ = ["show"]
+"""`penward demo`: a real daemon, with a synthetic customer on a simulated pad, or with the console."""

@@ -41,7 +41,7 @@ def show() -> None:
         port = stack.enter_context(stage.embedded_broker())
         pad = stack.enter_context(SimulatedPad("summagraphics"))
         settings.write_text(_SETTINGS.format(terminal=TERMINAL, pad=pad.path, port=port))
-        stack.enter_context(stage.daemon(settings))
+        stack.enter_context(stage.daemon(settings, "connected to the broker"))
         with connect(load_settings(settings)) as service:
             public_key = service.ask("status")["public_key"]
         _tell_story(stack.enter_context(Till(TERMINAL, public_key, MqttSettings(port=port), 120)), pad)

@@ -52,17 +52,18 @@ def embedded_broker() -> Iterator[int]:
 
 
 @contextmanager
-def daemon(settings: Path) -> Iterator[None]:
-    """Run `penward run`, from when it is on the broker until the block ends."""
+def daemon(settings: Path, when_ready: str) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run `penward run`, from when it logs those words until the block ends."""
     log = settings.with_name("daemon.log")
     command = [sys.executable, "-P", "-m", "penward.edge", "--config", str(settings), "run"]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             deadline = time.monotonic() + STARTING_S
-            while "connected to the broker" not in log.read_text():
+            while when_ready not in log.read_text():
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise Refusal("internal", f"the daemon did not start:\n{log.read_text()}")
                 time.sleep(0.05)
-            yield
+            yield process
         finally:
             process.terminate()
+            process.wait()  # Popen's own exit hardly waits after Ctrl-C
