@@ -8,7 +8,7 @@ import msgspec
 from penward.drivers.errors import PadError
 from penward.drivers.pads.wacom_stu import STU_541, TLS_ONLY, is_stu
 from penward.drivers.settings import SERIAL_DRIVERS, DriverName, PadSettings
-from penward.drivers.sysfs import Kind, Node, find_nodes, usb_devices
+from penward.drivers.sysfs import Kind, Node, attached_devices, find_nodes
 from penward.drivers.transports.link import no_permission
 
 ROOT = Path("/")
@@ -114,11 +114,11 @@ def _readable_or_not(node: Node) -> Pad:
 
 def _without_nodes(nodes: list[Node], root: Path) -> list[Pad]:
     pads = []
-    for ids, product in usb_devices(root):
+    for ids, product in attached_devices(root).items():
         maker = UNPUBLISHED_PROTOCOLS.get(ids[0]) or TABLET_MAKERS.get(ids[0])
         if maker is None or any(node.ids == ids for node in nodes):
             continue
-        name = f"{maker} {product}".strip()
+        name = f"{maker} {product.removeprefix(maker).strip()}".strip()
         fault = f"{name} is on USB but has no device node"
         if is_stu(*ids):
             fix = FREE_THE_STU

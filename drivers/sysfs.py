@@ -41,12 +41,18 @@ def find_nodes(root: Path) -> Iterator[Node]:
                     yield node
 
 
-def usb_devices(root: Path) -> Iterator[tuple[tuple[int, int], str]]:
-    """The ids and name of everything on the bus, whether or not a kernel driver took it."""
+def attached_devices(root: Path) -> dict[tuple[int, int], str]:
+    """The name of everything on the USB and HID buses, by its ids, whether or not a kernel driver took it."""
+    names = {}
+    for entry in _entries(root / "sys/bus/hid/devices"):
+        with suppress(OSError, ValueError, KeyError):
+            ids, name, _ = _hid_facts(entry)
+            names[ids] = name
     for entry in _entries(root / "sys/bus/usb/devices"):
         with suppress(OSError, ValueError):
             if ":" not in entry.name:
-                yield _usb_ids(entry), _text(entry / "product")
+                names[_usb_ids(entry)] = _text(entry / "product")
+    return names
 
 
 def _event_node(entry: Path, dev: Path) -> Node | None:
@@ -67,15 +73,20 @@ def _event_node(entry: Path, dev: Path) -> Node | None:
 
 
 def _hidraw_node(entry: Path, dev: Path) -> Node | None:
-    lines = (entry / "device/uevent").read_text(errors="replace").splitlines()
-    facts = {key: printable(value) for key, _, value in (line.partition("=") for line in lines)}
-    _bus, vendor, product = (int(number, 16) for number in facts["HID_ID"].split(":"))
-    use = _hid_use(vendor, product, (entry / "device/report_descriptor").read_bytes())
+    ids, name, physical_path = _hid_facts(entry / "device")
+    use = _hid_use(*ids, (entry / "device/report_descriptor").read_bytes())
     if use is None:
         return None
     driver, pen, rank = use
-    plug = _plug(facts.get("HID_PHYS", ""), entry)
-    return Node(facts["HID_NAME"], _kind(pen), driver, dev / entry.name, (vendor, product), plug, rank)
+    return Node(name, _kind(pen), driver, dev / entry.name, ids, _plug(physical_path, entry), rank)
+
+
+def _hid_facts(device: Path) -> tuple[tuple[int, int], str, str]:
+    """Its ids, name and physical path."""
+    lines = (device / "uevent").read_text(errors="replace").splitlines()
+    facts = {key: printable(value) for key, _, value in (line.partition("=") for line in lines)}
+    _bus, vendor, product = (int(number, 16) for number in facts["HID_ID"].split(":"))
+    return (vendor, product), facts["HID_NAME"], facts.get("HID_PHYS", "")
 
 
 @lru_cache(maxsize=64)

@@ -29,7 +29,7 @@ OUT_OF_RANGE, BOTH_POSITIVE, TIP = 0x40, 0x18, 0x01
 
 
 def connect(path: str, settings: PadSettings) -> tuple[Link, Identity]:
-    with closed_on_error(SerialLink(path, settings.baud or BAUD)) as port:
+    with closed_on_error(SerialLink(path, settings.baud or BAUD, parity="O")) as port:
         # Always reset: a modem probe's "AT" leaves a tablet in switch mode at two reports a second.
         port.write(AUTOBAUD_AND_RESET)
         time.sleep(RESET_S)

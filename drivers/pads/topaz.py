@@ -22,7 +22,7 @@ PRESSURE_LIFE = 100  # positions with the tip down
 
 
 def connect(path: str, settings: PadSettings) -> tuple[Link, Identity]:
-    return SerialLink(path, settings.baud or BAUD), Identity("topaz", "Topaz signature pad")
+    return SerialLink(path, settings.baud or BAUD, parity="O"), Identity("topaz", "Topaz signature pad")
 
 
 def make_decoder(identity: Identity, settings: PadSettings) -> "TopazDecoder":

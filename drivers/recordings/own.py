@@ -16,7 +16,7 @@ from penward.drivers.interfaces import Identity
 from penward.drivers.recordings.recording import MOST_BYTES, Recording, damaged
 from penward.drivers.settings import PadSettings
 
-SIGN = re.compile(r'\A\s*\{\s*"penward_recording"')
+SIGN = re.compile(r'\A\s*\{.*"penward_recording"')
 _ARRIVAL = msgspec.json.Decoder(tuple[Annotated[float, msgspec.Meta(ge=0, le=1e11)], list[bytes]])
 
 

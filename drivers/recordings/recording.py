@@ -1,5 +1,6 @@
 """What every recording holds, and what its text formats share."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +31,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()  # any line ending becomes \n
 
 
 def tagged_lines(text: str, patterns: dict[str, re.Pattern[str]]) -> Iterator[tuple[str, re.Match[str]]]:

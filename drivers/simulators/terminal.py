@@ -65,10 +65,13 @@ class SimulatedPad:
 
     def replug(self) -> None:
         self.unplug()
+        link = Path(self.path)
         with self._lock:
+            if link.is_symlink() and not link.exists():  # left by a simulator that was killed
+                link.unlink()
             cable = _Cable(self._simulator)
             try:
-                Path(self.path).symlink_to(cable.port)
+                link.symlink_to(cable.port)
             except OSError as error:
                 cable.close()
                 raise PadError(f"cannot make {self.path} ({error.strerror})", "give another path") from error

@@ -1,4 +1,4 @@
-"""A serial port with 8 data bits and odd parity, which every supported serial pad uses."""
+"""A serial port with 8 data bits and one stop bit."""
 
 import errno
 import os
@@ -7,6 +7,7 @@ import select
 import termios
 import time
 from contextlib import suppress
+from typing import Literal
 
 import serial
 
@@ -16,13 +17,13 @@ from penward.drivers.transports.link import Link, closed_on_error
 class SerialLink(Link):
     can_wait = True
 
-    def __init__(self, path: str, baud: int) -> None:
+    def __init__(self, path: str, baud: int, parity: Literal["N", "E", "O"]) -> None:
         try:
             # Parity comes second: a pseudo-terminal refuses odd parity if that is what it was last given.
             self._port = serial.Serial(path, baud, exclusive=True)
             super().__init__(path, self._port.fileno())
             with closed_on_error(self):
-                self._port.parity = serial.PARITY_ODD
+                self._port.parity = parity
         except (termios.error, ValueError) as error:
             raise OSError(errno.EINVAL, "the port refused its settings") from error
         except serial.SerialException as error:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from penward.drivers.recordings import Replay
     from penward.models.signature import Signature
 
+_GUESSED_SIZE = "The device states no size, so the millimetres are a guess."
 _driver_option = click.option(
     "--driver",
     type=click.Choice(SERIAL_DRIVERS),
@@ -41,7 +42,7 @@ def inspect(file: Path, driver: DriverName | None, as_json: bool) -> None:
     if report["duration_s"] is None:
         say("The ink has no times, so it can be plotted but not verified.")
     if report.get("size_is_assumed"):
-        say("The device states no size, so the millimetres are a guess.")
+        say(_GUESSED_SIZE)
 
 
 @click.command()
@@ -60,20 +61,30 @@ def convert(
     file: Path, output: Path, format_name: str | None, force: bool, driver: DriverName | None, as_json: bool
 ) -> None:
     """Write a signature file or device recording as JSON, CSV or ISO/IEC 19794-7."""
-    from penward.edge.ink import from_samples
-    from penward.models.formats import read_signature, write_signature
+    from penward.models.formats import write_signature
 
     if output.exists() and not force:
         raise SignatureError(f"{output} exists already: choose another name, or add --force to replace it")
-    replay = _replay(file, driver)
-    if replay and replay.holes:
-        raise SignatureError(f"{file}: the pad lost reports, which the new file could not show: record again")
-    signature = from_samples(_inked(replay, file)) if replay else read_signature(file)
+    signature = read_signature_or_recording(file, driver)
     written = write_signature(signature, output, format_name, replace=force)
     if as_json:
         print_json({"output": str(output), "format": written, "points": len(signature)})
     else:
         click.echo(f"Wrote {len(signature)} points to {output}.")
+
+
+def read_signature_or_recording(file: Path, driver: DriverName | None = None) -> "Signature":
+    from penward.edge.ink import from_samples
+    from penward.models.formats import read_signature
+
+    replay = _replay(file, driver)
+    if not replay:
+        return read_signature(file)
+    if replay.holes:
+        raise SignatureError(f"{file}: the pad lost reports, which a signature cannot show: record again")
+    if replay.size_is_assumed:
+        say(_GUESSED_SIZE)
+    return from_samples(_inked(replay, file))
 
 
 def read_ink(file: Path) -> "Signature":

@@ -66,6 +66,8 @@ def record(file: Path, seconds: float, driver: DriverName | None, path: str | No
         print_json({"file": str(file), "reads": reads})
     else:
         click.echo(f"Saved {reads} reads from the pad to {file}.")
+    if not reads:
+        say("The pad sent nothing. Draw on it while recording, or see `penward doctor`.")
 
 
 @click.command()
@@ -82,7 +84,7 @@ def record(file: Path, seconds: float, driver: DriverName | None, path: str | No
 def simulate(
     files: tuple[Path, ...], driver: DriverName, link: Path | None, every: float | None, as_json: bool
 ) -> None:
-    """Offer a pad on a pseudo-terminal, print its path, and write signature FILES on it.
+    """Offer a pad on a pseudo-terminal, print its path, and write signatures or recordings on it.
 
     Each line of standard input plays a signature: an empty line the next of FILES, any other the file
     that it names. The pad stays plugged in until it is interrupted.
@@ -121,7 +123,7 @@ def _after_each(pause_s: float, count: int) -> Iterator[str]:
 
 
 def _samples(file: Path) -> list["PenSample"]:
+    from penward.edge.cli.files import read_signature_or_recording
     from penward.edge.ink import to_samples
-    from penward.models import read_signature
 
-    return to_samples(read_signature(file))
+    return to_samples(read_signature_or_recording(file))

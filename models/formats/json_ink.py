@@ -28,6 +28,8 @@ def read_json(text: str) -> Ink:
         raise SignatureError(
             "the JSON holds far more arrays and objects than a signature: give one to a file"
         )
+    if '"penward_recording"' in text:
+        raise SignatureError("it is a pad's raw input: make a signature file of it with `penward convert`")
     try:
         decoded = json.loads(text)
     except RecursionError:

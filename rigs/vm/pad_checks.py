@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import json
 import os
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from penward.drivers.transports.event_node import GRAB
 from rigs.vm.machine import CHECKOUT
 from rigs.vm.virtual_pads import UhidPad, UinputPad
 from tests.drivers.support import Listener, extent, ink, of_kind, scribble, strokes
+from tests.system.rig import PENWARD
 
 DRIVERS = ("hid", "evdev", "wacom-stu")
 RECORDINGS = CHECKOUT.parent / "shared/data/recordings"
@@ -209,3 +211,46 @@ def test_the_udev_rules_admit_the_group_and_nobody_else(plug, driver):
     assert "no permission to open /dev/" in subprocess.check_output(
         [sys.executable, "-c", program], text=True
     )
+
+
+def test_an_stu_that_the_wacom_module_claims_is_named_and_the_advice_frees_it(plug):
+    """Field failure 1."""
+    stu = StuSimulator()
+    subprocess.run(["modprobe", "wacom"], check=True)
+    try:
+        claimed = UhidPad(stu.identity, stu)
+        eventually(list_pads)
+        subprocess.run(["udevadm", "settle"], check=True)
+        (pad,) = list_pads()
+        claimed.unplug()
+    finally:
+        subprocess.run(["modprobe", "-r", "wacom"], check=True)
+    assert "no device node" in pad.fault
+    assert "modprobe -r wacom" in pad.fix
+    plug(stu)
+    with Listener(PadSettings()) as heard:
+        assert heard.next(PadReady).name == stu.identity.name
+
+
+def test_the_commands_find_check_and_record_a_pad_with_an_empty_pad_table(plug, tmp_path):
+    simulator = simulator_for("wacom-stu")
+    pad = plug(simulator)
+    (tmp_path / "penward.toml").write_text('state_dir = "state"\n[pad]\n')
+
+    def start(*words):
+        command = [*PENWARD, "--config", tmp_path / "penward.toml", *words, "--json"]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=tmp_path)
+
+    def result(command):
+        output, errors = command.communicate()
+        assert command.returncode == 0, output + errors
+        return json.loads(output)
+
+    assert [found["driver"] for found in result(start("devices"))] == ["wacom-stu"]
+    assert "300 × 200 mm" in [finding["detail"] for finding in result(start("doctor", "--listen", "0.2"))]
+    recorder = start("record", "loops", "--seconds", "4")
+    eventually(lambda: simulator.inking)
+    pad.play(simulator.reports(scribble()))
+    result(recorder)
+    assert not simulator.shows_ink
+    assert result(start("inspect", "loops"))["strokes"] == 2

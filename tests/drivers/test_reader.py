@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from penward.drivers import reader
+from penward.drivers.errors import PadError
 from penward.drivers.events import PadAbsent, PadReady
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import SimulatedPad, through_pad
@@ -88,6 +89,15 @@ def test_a_link_that_is_pointed_elsewhere_is_followed(tmp_path):
         with SimulatedPad("topaz", link):
             heard.next(PadAbsent)
             assert heard.next(PadReady)
+
+
+def test_a_simulator_takes_over_a_dead_link_but_not_a_live_one(tmp_path):
+    link = tmp_path / "pad"
+    link.symlink_to(tmp_path / "gone")
+    with SimulatedPad("topaz", link):
+        assert link.is_char_device()
+        with pytest.raises(PadError, match="File exists"), SimulatedPad("topaz", link):
+            pass
 
 
 def test_a_second_reader_is_refused_and_takes_no_bytes():

@@ -198,9 +198,10 @@ def test_recording_a_live_pad_makes_a_private_file_and_overwrites_none(tmp_path)
 
 
 @pytest.mark.parametrize("data", [HID_FILE, EVEMU_FILE, own_recording("hid")], ids=["hid", "evemu", "own"])
-def test_a_recording_that_went_through_windows_reads_the_same(data, tmp_path):
+@pytest.mark.parametrize("line_end", [b"\r\n\r\n", b"\r"])
+def test_a_recording_that_went_through_an_editor_reads_the_same(data, line_end, tmp_path):
     (tmp_path / "clean").write_bytes(data)
-    (tmp_path / "mailed").write_bytes(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"))
+    (tmp_path / "mailed").write_bytes(b"\xef\xbb\xbf" + data.replace(b"\n", line_end))
     assert is_recording(tmp_path / "mailed")
     assert read_recording(tmp_path / "mailed") == read_recording(tmp_path / "clean") != []
 
