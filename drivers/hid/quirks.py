@@ -14,23 +14,32 @@ class Quirk(NamedTuple):
     # For recordings that keep no ids, as usbhid-dump's do not.
     descriptor_crc: int | None = None
     layouts: dict[int, PenLayout] | None = None  # by report id, in place of the descriptor's
+    # The counts at the far edges, where the declared ones are never reached. A measured size spans these.
+    full_scale: tuple[int, int] | None = None
     full_pressure: int | None = None
     big_endian_pressure: bool = False
     # The kernel makes no pen of it, so `auto` must choose the hid driver.
     needs_hidraw: bool = False
 
     def corrected(self, layout: PenLayout) -> PenLayout:
-        if layout.pressure is None:
-            return layout
-        axis = layout.pressure.axis._replace(high=self.full_pressure or layout.pressure.axis.high)
-        big_endian = self.big_endian_pressure or layout.pressure.big_endian
-        return layout._replace(pressure=layout.pressure._replace(axis=axis, big_endian=big_endian))
+        x, y, pressure = layout.x, layout.y, layout.pressure
+        if self.full_scale:
+            x, y = map(_up_to, (x, y), self.full_scale)
+        if pressure and self.full_pressure:
+            pressure = _up_to(pressure, self.full_pressure)
+        if pressure and self.big_endian_pressure:
+            pressure = pressure._replace(big_endian=True)
+        return layout._replace(x=x, y=y, pressure=pressure)
+
+
+def _up_to(field: Field, high: int) -> Field:
+    return field._replace(axis=field.axis._replace(high=high))
 
 
 _DTU_PRESSURE = Field(0, 10, Axis(0, 511), big_endian=True)
 
 QUIRKS = (
-    Quirk("ePadLink ePad", ((0x04DF, 0x0012),), needs_hidraw=True),
+    Quirk("ePadLink ePad", ((0x04DF, 0x0012),), full_scale=(1098, 569), needs_hidraw=True),
     Quirk(
         "signotec Delta PD 10.1 / ViewSonic PD1011",
         ((0x2133, 0x0018), (0x0543, 0xE621)),

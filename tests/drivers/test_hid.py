@@ -54,6 +54,12 @@ def test_an_epad_capture_comes_back_through_its_real_descriptor(shared_data):
     assert all(0.0085 < later.t - earlier.t < 0.014 for earlier, later in pairwise(first[10:]))
 
 
+def test_an_epads_measured_size_spans_the_counts_that_it_reaches(shared_data):
+    descriptor = (shared_data / "recordings/signature-pads/epadlink_epad_04df_0012.rdesc.bin").read_bytes()
+    surface = decoder_for(descriptor, 0x04DF, 0x0012, width_mm=88, height_mm=53).surface
+    assert surface.millimetres(1098, 0) == pytest.approx((88, 53))
+
+
 def test_y_points_up_and_a_size_in_the_settings_replaces_the_declared_one():
     report = struct.pack("<BB3H", 2, 3, 3000, 2000, 1023)
     assert decoder_for(PEN_DESCRIPTOR).feed([report, report], 7)[1][:5] == pytest.approx(
