@@ -1,6 +1,7 @@
 """The demo's story: enrol a writer, accept them, reject a forger."""
 
 import tempfile
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 from itertools import count
@@ -12,6 +13,7 @@ import msgspec
 
 from penward.drivers.simulators import SimulatedPad
 from penward.edge import ink
+from penward.edge.capture import QUIET_S
 from penward.edge.client import MqttSettings, OnProgress, Refusal, Till
 from penward.edge.demo import stage
 from penward.edge.local.client import connect
@@ -20,6 +22,7 @@ from penward.models import Signature
 from penward.models.synthesis import SyntheticWriter
 
 TERMINAL, CUSTOMER = "demo", "customer-1042"
+REACHING_FOR_OK_S = 0.25
 _SETTINGS = """
 terminal = "{terminal}"
 state_dir = "state"
@@ -48,18 +51,21 @@ def show() -> None:
 
 
 def _tell_story(till: Till, pad: SimulatedPad) -> None:
-    writer = SyntheticWriter(seed=1)
+    writer = SyntheticWriter(seed=15)
 
     def signing(signatures: Iterable[Signature]) -> OnProgress:
         remaining = iter(signatures)
 
         def on_progress(progress: dict[str, Any]) -> None:
+            if progress["stage"] == "again":
+                time.sleep(2 * QUIET_S)  # or the next try would pass for the last one's tail
             if progress["stage"] == "waiting":
                 if "step" in progress:
                     click.echo(f"  signature {progress['step']} of {progress['of']}")
                 pad.play(ink.to_samples(next(remaining)))
                 if "step" in progress:
-                    till.finish()  # as the customer would press OK, to save enrolment's long pause
+                    time.sleep(REACHING_FOR_OK_S)
+                    till.finish()  # which saves enrolment's long pause
 
         return on_progress
 
