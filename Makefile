@@ -33,6 +33,12 @@ test-vm: .venv/dev.installed
 soak: .venv/dev.installed
 	$(BIN)/python -m rigs.soak
 
+# Needs Mosquitto, 2 GB of disk, and SVC2004's Task2.zip for real lengths. ONLY names some sections.
+SVC ?= ../shared/data/svc2004/Task2.zip
+.PHONY: bench
+bench: .venv/dev.installed .venv/bench.installed
+	SVC=$(SVC) $(BIN)/python -m benchmarks.speed $(ONLY)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

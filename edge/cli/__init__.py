@@ -24,6 +24,7 @@ _MODULES = {
     "evaluate": ("evaluate",),
     "pads": ("devices", "record", "simulate"),
     "doctor": ("doctor",),
+    "bench": ("bench",),
 }
 _HOMES = {command: module for module, commands in _MODULES.items() for command in commands}
 

@@ -16,6 +16,10 @@ class Row:
     beside: str = ""  # a peer's figure, or what else explains this one
 
     @property
+    def measured(self) -> str:
+        return f"{_figure(self.value)} {self.unit}"
+
+    @property
     def target(self) -> str:
         if self.at_most is not None:
             return f"≤ {_figure(self.at_most)}"
@@ -32,8 +36,5 @@ def _figure(value: float) -> str:
 
 
 def table(rows: Iterable[Row]) -> str:
-    cells = [
-        [row.what, f"{_figure(row.value)} {row.unit}", row.target + " **missed**" * row.missed, row.beside]
-        for row in rows
-    ]
+    cells = [[row.what, row.measured, row.target + " **missed**" * row.missed, row.beside] for row in rows]
     return tabulate(cells, ["What", "Measured", "Target", "Beside it"], "github", disable_numparse=True)

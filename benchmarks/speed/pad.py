@@ -1,0 +1,59 @@
+"""A simulated serial pad: the wait for a decision, and what the daemon burns meanwhile."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks.speed.shop import DURATIONS_S, TimingTill, model_of, stock, timing_till
+from penward.drivers.simulators import SimulatedPad
+from penward.edge.bench.gauges import disk_syncs_s, percentile_ms, processor_percent
+from penward.edge.bench.hands import signed
+from penward.edge.bench.table import Row
+from penward.edge.ink import to_samples
+from penward.models import Signature, WriterModel
+from tests.system.rig import Mosquitto, Terminal
+
+_IDLE_S = 30  # long enough for every periodic job
+_SIGNING_S = 15
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    with Mosquitto(folder) as broker, SimulatedPad() as pad, timing_till(broker.port) as till:
+        settings = f'[pad]\ndriver = "summagraphics"\npath = "{pad.path}"\n[mqtt]\nport = {broker.port}'
+        terminal = Terminal(folder, settings)
+        models = {duration_s: model_of(duration_s) for duration_s in DURATIONS_S}
+        for duration_s, model in models.items():
+            stock(terminal, (f"{duration_s} {turn}" for turn in range(_SIGNING_S)), model)
+        with terminal:
+            pid = terminal.on_broker().process.pid
+            yield Row(
+                "Processor, idle", processor_percent(pid, partial(time.sleep, _IDLE_S)), "%", at_most=0.2
+            )
+            streaming = processor_percent(pid, partial(pad.play, to_samples(signed(0, _SIGNING_S))))
+            yield Row("Processor, a pad streaming", streaming, "%", at_most=2)
+            for duration_s, model in models.items():
+                yield from _signing(terminal, pad, till, duration_s, model)
+
+
+def _signing(
+    terminal: Terminal, pad: SimulatedPad, till: TimingTill, duration_s: int, model: WriterModel
+) -> Iterator[Row]:
+    waits_s: list[float] = []
+    pauses_s: list[float] = []
+
+    def sign(turn: int, signature: Signature) -> None:
+        pauses_s.append(model.closing_pause(signature))
+        till.send(f"{duration_s} {turn}")
+        till.next("stage")
+        pad.play(to_samples(signature))
+        lifted = time.perf_counter()
+        waits_s.append(till.next()[0] - lifted - pauses_s[-1])
+
+    signatures = [signed(20 + turn, duration_s) for turn in range(min(7, max(1, _SIGNING_S // duration_s)))]
+    percent = processor_percent(terminal.process.pid, lambda: list(map(sign, range(_SIGNING_S), signatures)))
+    sync_ms = percentile_ms(disk_syncs_s(terminal.state), 99)
+    beside = f"the pause: {median(pauses_s):.2f} s; processor, decisions included: {percent:.1f}%"
+    what = f"End of the closing pause to the decision, {duration_s} s"
+    yield Row(what, 1000 * median(waits_s), "ms", at_most=10 + sync_ms, beside=beside)
