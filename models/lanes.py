@@ -52,6 +52,14 @@ def _splat(_: Any, value: Any) -> Any:
     return _LANES(types.float32), emit
 
 
+def _shifted(_: Any, vector: Any, first: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = ir.VectorType(ir.IntType(32), WIDTH)([WIDTH, *range(WIDTH - 1)])
+        return builder.shuffle_vector(args[0], args[1], order)
+
+    return _LANES(_LANES, _LANES), emit
+
+
 def _pairwise(operation: Callable[[Any, Any, Any], Any]) -> Any:
     def typed(_: Any, left: Any, right: Any) -> Any:
         return _LANES(_LANES, _LANES), lambda context, builder, signature, args: operation(builder, *args)
@@ -70,12 +78,22 @@ def _squared_difference(builder: Any, left: Any, right: Any) -> Any:
     return builder.fmul(difference, difference, flags=_FUSE)
 
 
+def _add_gap(_: Any, total: Any, left: Any, right: Any, absolute: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        gaps = (gap(builder, args[1], args[2]) for gap in (_absolute_difference, _squared_difference))
+        return builder.select(args[3], *(builder.fadd(args[0], gap, flags=_FUSE) for gap in gaps))
+
+    return _LANES(_LANES, _LANES, _LANES, types.boolean), emit
+
+
 # `load` and `store` take a contiguous float32 array and an offset into its flat memory.
 load = intrinsic(_load)
 store = intrinsic(_store)
 splat = intrinsic(_splat)
+shifted = intrinsic(_shifted)  # each value moves up one lane, and lane 0 is the second argument's
 add = _pairwise(lambda builder, left, right: builder.fadd(left, right, flags=_FUSE))
 multiply = _pairwise(lambda builder, left, right: builder.fmul(left, right, flags=_FUSE))
 minimum = _pairwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 absolute_difference = _pairwise(_absolute_difference)
 squared_difference = _pairwise(_squared_difference)
+add_gap = intrinsic(_add_gap)  # the total plus the absolute difference, or else the squared one

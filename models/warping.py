@@ -1,6 +1,7 @@
 """Dynamic time warping with a rigidity penalty (Tatarchuk and others, equation 12).
 
-The cells of one anti-diagonal do not depend on each other, so they are filled a vector at a time.
+Each vector lane owns a band of the table's rows, and runs one column behind the lane before it, so the lanes
+advance as an anti-diagonal and none waits for another. One load of the second series then serves a whole band.
 A `Series` is channel-major, (channels, length), contiguous float32, and never empty.
 """
 
@@ -15,6 +16,8 @@ from penward.models.jit import compiled
 from penward.models.lanes import WIDTH
 
 Series = NDArray[np.float32]
+
+_BLOCK = 4  # rows of a band whose costs are summed together, in registers
 
 
 def dtw(a: ArrayLike, b: ArrayLike, penalty: float = 0.0) -> float:
@@ -63,70 +66,98 @@ def _checked_distance(a: NDArray[np.float64], b: NDArray[np.float64], penalty: f
 
 
 @compiled
-def _fill(a: Series, b: Series, penalty: float, absolute: bool, table: Series) -> float:
-    """Put the least cost of reaching (i, j) in `table[(i + j + 2) % len(table), i + 1]`; give the last."""
-    channels, n = a.shape
-    m = b.shape[1]
-    # With b reversed, both series run forwards along an anti-diagonal.
-    stride = n + m + WIDTH
-    both = np.zeros((channels, stride), np.float32)
-    for channel in range(channels):
-        for i in range(n):
-            both[channel, i] = a[channel, i]
-        for j in range(m):
-            both[channel, n + j] = b[channel, m - 1 - j]
+def _band(rows: int) -> int:
+    """How many rows each lane owns."""
+    return -(-rows // (WIDTH * _BLOCK)) * _BLOCK
 
-    rows, width = table.shape
-    table[0, 0] = 0.0
-    table[0, 1] = table[1, 0] = table[1, 1] = np.inf
-    before, previous, current = 0, 0, 1
-    step = lanes.splat(penalty)
-    for diagonal in range(n + m - 1):
-        before, previous, current = previous, current, current + 1 if current + 1 < rows else 0
-        low, high = max(0, diagonal - m + 1), min(n, diagonal + 1)
-        partner = n + m - 1 - diagonal
-        for i in range(low, high, WIDTH):
-            cost = lanes.splat(0.0)
+
+@compiled
+def _aligned(size: int) -> Series:
+    """Not cleared. A vector that straddles two cache lines takes twice as long to load."""
+    memory = np.empty(size + WIDTH, np.float32)
+    start = -np.intp(memory.ctypes.data // memory.itemsize) % WIDTH
+    return memory[start : start + size]
+
+
+@compiled
+def _place(i: int, j: int, band: int, kept: int) -> int:
+    """Where `_fill` leaves the least cost of reaching (i, j)."""
+    lane, row = divmod(i, band)
+    return ((j + lane + 1) % kept * band + row) * WIDTH + lane
+
+
+@compiled
+def _fill(a: Series, b: Series, penalty: float, absolute: bool, kept: int) -> Series:
+    """The table of least costs, of which the last `kept` steps remain."""
+    channels, n = a.shape
+    m, band = b.shape[1], _band(n)
+    # `rows` is shaped (band, channels, lanes). In `columns` b is reversed, so that each lane lags by one.
+    rows, stride = _aligned(band * channels * WIDTH), m + 2 * WIDTH
+    columns = np.zeros(channels * stride, np.float32)
+    for channel in range(channels):
+        for lane in range(WIDTH):
+            for row in range(band):
+                rows[(row * channels + channel) * WIDTH + lane] = a[channel, min(lane * band + row, n - 1)]
+        for j in range(m):
+            columns[channel * stride + WIDTH + m - 1 - j] = b[channel, j]
+
+    size, row_size = band * WIDTH, channels * WIDTH
+    table = _aligned(kept * size)
+    for place in range(size):
+        table[place] = np.inf
+    zero, never, step = lanes.splat(0.0), lanes.splat(np.inf), lanes.splat(penalty)
+    above, corner = never, lanes.shifted(never, zero)
+    current = 0
+    for column in range(m + (n - 1) // band):
+        previous, current = current, current + size if current + size < len(table) else 0
+        above = lanes.shifted(above, never)
+        diagonal, corner = corner, above
+        for row in range(0, band, _BLOCK):
+            first = second = third = fourth = zero
             for channel in range(channels):
-                left = lanes.load(both, channel * stride + i)
-                right = lanes.load(both, channel * stride + i + partner)
-                if absolute:
-                    cost = lanes.add(cost, lanes.absolute_difference(left, right))
-                else:
-                    cost = lanes.add(cost, lanes.squared_difference(left, right))
-            beside = previous * width + i
-            straight = lanes.add(
-                lanes.minimum(lanes.load(table, beside), lanes.load(table, beside + 1)), step
-            )
-            best = lanes.minimum(lanes.load(table, before * width + i), straight)
-            lanes.store(table, current * width + i + 1, lanes.add(cost, best))
-        # Fence off both ends, the second of which the last vector overran.
-        table[current, low] = table[current, high + 1] = np.inf
-    return float(table[current, n])
+                value = lanes.load(columns, channel * stride + WIDTH + m - 1 - column)
+                at = row * row_size + channel * WIDTH
+                first = lanes.add_gap(first, lanes.load(rows, at), value, absolute)
+                second = lanes.add_gap(second, lanes.load(rows, at + row_size), value, absolute)
+                third = lanes.add_gap(third, lanes.load(rows, at + 2 * row_size), value, absolute)
+                fourth = lanes.add_gap(fourth, lanes.load(rows, at + 3 * row_size), value, absolute)
+            at = row * WIDTH
+            for _ in range(_BLOCK):
+                beside = lanes.load(table, previous + at)
+                # `above` comes in last, as it alone has only just been worked out.
+                settled = lanes.add(first, lanes.minimum(diagonal, lanes.add(beside, step)))
+                above = lanes.minimum(settled, lanes.add(above, lanes.add(first, step)))
+                lanes.store(table, current + at, above)
+                diagonal, first, second, third, at = beside, second, third, fourth, at + WIDTH
+    return table
 
 
 @compiled
 def warp_cost(a: Series, b: Series, penalty: float, absolute: bool) -> float:
     """The least sum of squared (or absolute) differences, plus `penalty` for each non-diagonal step."""
-    return _fill(a, b, penalty, absolute, np.zeros((3, a.shape[1] + WIDTH + 1), np.float32))
+    n, m = a.shape[1], b.shape[1]
+    return float(_fill(a, b, penalty, absolute, np.intp(1))[_place(n - 1, m - 1, _band(n), np.intp(1))])
 
 
 @compiled
 def warp_path(a: Series, b: Series, penalty: float, absolute: bool) -> tuple[float, NDArray[np.int32]]:
     """`warp_cost`, and the (steps, 2) indices that it pairs. Memory grows with the product of lengths."""
     n, m = a.shape[1], b.shape[1]
-    table = np.zeros((n + m + 1, n + WIDTH + 1), np.float32)
-    cost = _fill(a, b, penalty, absolute, table)
+    band, kept = _band(n), m + WIDTH
+    table = _fill(a, b, penalty, absolute, kept)
     path = np.zeros((n + m - 1, 2), np.int32)
     i, j, place = n - 1, m - 1, n + m - 2
     while i or j:
         path[place, 0], path[place, 1] = i, j
         place -= 1
-        above, beside = table[i + j + 1, i], table[i + j + 1, i + 1]
-        if i and j and table[i + j, i] <= min(above, beside) + penalty:
+        if not (i and j):
+            i, j = max(i - 1, 0), max(j - 1, 0)
+            continue
+        above, beside = table[_place(i - 1, j, band, kept)], table[_place(i, j - 1, band, kept)]
+        if table[_place(i - 1, j - 1, band, kept)] <= min(above, beside) + penalty:
             i, j = i - 1, j - 1
-        elif i and (not j or above <= beside):
+        elif above <= beside:
             i -= 1
         else:
             j -= 1
-    return cost, path[place:]
+    return float(table[_place(n - 1, m - 1, band, kept)]), path[place:]

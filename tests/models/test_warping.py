@@ -21,7 +21,8 @@ def plain_cost(a, b, penalty, power):
 def pairs(draw):
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     channels = draw(st.integers(1, 9))
-    return tuple(rng.normal(size=(draw(st.integers(1, 50)), channels)) for _ in range(2))
+    lengths = draw(st.integers(1, 200)), draw(st.integers(1, 30))  # past 64, a lane has more than one block
+    return tuple(rng.normal(size=(length, channels)) for length in draw(st.permutations(lengths)))
 
 
 penalties = st.sampled_from([0.0, 0.3, 5.0])
