@@ -1,7 +1,7 @@
 """Dynamic time warping with a rigidity penalty (Tatarchuk and others, equation 12).
 
 Each vector lane owns a band of the table's rows, and runs one column behind the lane before it, so the lanes
-advance as an anti-diagonal and none waits for another. One load of the second series then serves a whole band.
+advance as an anti-diagonal and none waits for another. One load of the second series serves several rows.
 A `Series` is channel-major, (channels, length), contiguous float32, and never empty.
 """
 
@@ -135,8 +135,8 @@ def _fill(a: Series, b: Series, penalty: float, absolute: bool, kept: int) -> Se
 @compiled
 def warp_cost(a: Series, b: Series, penalty: float, absolute: bool) -> float:
     """The least sum of squared (or absolute) differences, plus `penalty` for each non-diagonal step."""
-    n, m = a.shape[1], b.shape[1]
-    return float(_fill(a, b, penalty, absolute, np.intp(1))[_place(n - 1, m - 1, _band(n), np.intp(1))])
+    n, m, kept = a.shape[1], b.shape[1], int(np.intp(1))  # a bare 1 would compile `_fill` a second time
+    return float(_fill(a, b, penalty, absolute, kept)[_place(n - 1, m - 1, _band(n), kept)])
 
 
 @compiled
