@@ -1,14 +1,12 @@
 """The fleet on two bridged Mosquittos: how soon a change arrives, what it costs, and a newcomer's intake."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks.speed.table import Row
+from penward.edge.bench.gauges import memory_mb, percentile_ms, processor_percent, seconds
+from penward.edge.bench.table import Row
 from penward.edge.learner import enrolment_of
 from penward.edge.store import STORE_FILE, Store
 from penward.edge.store.writers import Enrolment
@@ -55,7 +53,7 @@ def _delays(near: Terminal, far: Terminal, cable: Cable) -> Iterator[Row]:
     near.ask("erase", writer="walker 0")
     _enrol(far, "latecomer")
     cable.mend()
-    yield Row("Fleet: bridge mended to all agreeing", _seconds(lambda: in_step(near, far)), "s")
+    yield Row("Fleet: bridge mended to all agreeing", seconds(in_step, near, far), "s")
 
 
 def _walk(near: Terminal, far: Terminal, name: str) -> tuple[float, float]:
@@ -64,10 +62,10 @@ def _walk(near: Terminal, far: Terminal, name: str) -> tuple[float, float]:
         assert _verify(far, name, _WRITER, 10) == "accept"
 
     _enrol(near, name)
-    enrolled_s = _seconds(arrive_and_sign)
+    enrolled_s = seconds(arrive_and_sign)
     for number in range(5):
         _verify(near, name, SyntheticWriter(500), number)
-    return enrolled_s, _seconds(lambda: eventually(lambda: far.ask("writer", writer=name)["locked"]))
+    return enrolled_s, seconds(eventually, lambda: far.ask("writer", writer=name)["locked"])
 
 
 def _traffic(near: Terminal, listener: Listener) -> Iterator[Row]:
@@ -109,15 +107,16 @@ def _intake(old: Terminal, new: Terminal, till: Subscriber, cable: Cable) -> Ite
     while new.ask("status")["writers"] < WRITERS + REGULARS:
         sell()
     yield Row(f"Fleet: taking in {WRITERS:,} writers", time.perf_counter() - started, "s", at_most=60)
-    before, during = (1000 * np.array(part) for part in (latencies_s[:quiet], latencies_s[quiet:]))
+    before_ms, during = percentile_ms(latencies_s[:quiet], 50), latencies_s[quiet:]
     beside = (
-        f"{len(during)} requests, median {np.median(during):.1f} ms; before it, {np.median(before):.1f} ms"
+        f"{len(during)} requests, median {percentile_ms(during, 50):.1f} ms; before it, {before_ms:.1f} ms"
     )
-    yield Row("Fleet: request to answer meanwhile, p95", np.percentile(during, 95), "ms", beside=beside)
-    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{new.process.pid}/status").read_text())
-    assert peak
-    yield Row("Fleet: peak memory meanwhile", int(peak[1]) / 1024, "MB")
+    yield Row("Fleet: request to answer meanwhile, p95", percentile_ms(during, 95), "ms", beside=beside)
+    yield Row("Fleet: peak memory meanwhile", memory_mb(new.process.pid, peak=True), "MB", at_most=200)
     yield Row("Fleet: intake traffic for a writer", (cable.bytes_carried - carried) / WRITERS / 1000, "KB")
+    in_step(old, new)
+    idle = processor_percent(new.process.pid, lambda: time.sleep(IDLE_S))
+    yield Row(f"Fleet: processor, idle with {WRITERS:,} writers", idle, "%", at_most=0.2)
     new.stop()
     yield Row("Fleet: storage for a writer", (_stored(new) - stored) / WRITERS / 1000, "KB")
 
@@ -140,9 +139,3 @@ def _enrol(terminal: Terminal, name: str) -> None:
 
 def _verify(terminal: Terminal, name: str, hand: SyntheticWriter, number: int) -> str:
     return str(terminal.ask("verify", writer=name, signature=hand.genuine(number).to_json())["outcome"])
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started

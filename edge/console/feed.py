@@ -98,7 +98,7 @@ class Feed:
             self._tell_all("progress", **progress)
 
     def _take_ink(self, samples: list[PenSample]) -> None:
-        """Only the shape goes out. Timing and pressure are what a forger cannot see, and stay unseen."""
+        """Only positions go out: a page needs no more, and an onlooker sees as much."""
         if not self._pages:
             return
         if not self._ink:

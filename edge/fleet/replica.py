@@ -223,7 +223,8 @@ class Replica:
         self.table.put(update.key, name, record, earlier)
         writer = self._writer(entry)
         if record.versions != earlier.versions:
-            models = update.models | self.models(entry)
+            # Ours are read only if they stay, so that a damaged one can be erased or replaced from afar.
+            models = update.models | (self.models(entry) if record.models & earlier.models else {})
             if writer and record.erases(earlier):
                 self.store.erase(writer)
                 earlier = _NOTHING

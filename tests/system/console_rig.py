@@ -114,11 +114,14 @@ class Screen:
         self.draw(signature, tool)
         self.press("Done")
 
-    def enrol(self, writer, references, tool="mouse"):
+    def enrol(self, writer, references):
         self.begin("Enrol", writer)
         for step, reference in enumerate(references, start=1):
             self.shows(f"Signature {step} of 5")
-            self.sign(reference, tool)
+            self.sign(reference)
+        self.await_enrolment(writer)
+
+    def await_enrolment(self, writer):
         expect(self.page.locator("#result:visible, .again:visible")).to_be_visible()
         if self.page.locator(".again").is_visible():  # the model's own choice of an outlier
             self.press("Skip")

@@ -98,6 +98,13 @@ def test_an_erasure_from_elsewhere_leaves_no_ciphertext(desk, other):
     assert not any(blob[20:36] in on_disk(other.folder) for blob in sealed)
 
 
+def test_a_damaged_model_is_mended_by_the_next_change_elsewhere(desk, other, ada):
+    other.store.database.rows("UPDATE models SET enrolment = zeroblob(100)")
+    teach(desk, ada.genuine(0))
+    meet(desk, other)
+    assert model(other) == model(desk)
+
+
 def test_an_undone_confirmation_beats_the_lessons_built_on_it(desk, other, ada):
     untaught, mistake = model(desk), teach(desk, ada.genuine(0))
     meet(desk, other)

@@ -1,0 +1,75 @@
+"""The console: what it adds to the daemon, and how soon ink and verdicts reach a page."""
+
+import json
+import time
+from collections.abc import Iterator
+from http.client import HTTPResponse
+from pathlib import Path
+
+from penward.drivers.events import PenSample
+from penward.drivers.simulators import SimulatedPad
+from penward.edge.bench.gauges import memory_mb, percentile_ms, processor_percent
+from penward.edge.bench.table import Row
+from penward.edge.console.feed import INK_EVERY_S
+from penward.edge.local.client import connect
+from penward.edge.settings import load_settings
+from penward.models.synthesis import SyntheticWriter
+from tests.system.console_rig import Console, events_until
+from tests.system.rig import Terminal
+
+WRITERS, ROUNDS = 20, 15
+TAPS = 20
+IDLE_S = 10
+
+_WRITER = SyntheticWriter(1)
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    with SimulatedPad("summagraphics") as pad:
+        settings = f'[pad]\ndriver = "summagraphics"\npath = "{pad.path}"'
+        with Terminal(folder / "plain", settings) as plain:
+            without_mb = memory_mb(plain.process.pid)
+        with Console(folder / "console", settings) as console:
+            added = f"{memory_mb(console.process.pid) - without_mb:.0f} MB more than with it off"
+            with console.call("/events") as page:
+                idle = processor_percent(console.process.pid, lambda: time.sleep(IDLE_S))
+                yield Row("Console: processor, idle with a page open", idle, "%", at_most=0.2)
+                references = [_WRITER.genuine(number).to_json() for number in range(5)]
+                for number in range(WRITERS):
+                    console.post("enrol", writer=f"writer {number}", signatures=references)
+                yield _ink(console, pad, page)
+                yield _verdicts(console)
+            yield Row("Console: the daemon's memory", memory_mb(console.process.pid), "MB", 200, beside=added)
+
+
+def _verdicts(console: Console) -> Row:
+    times_s: list[float] = []
+    for signature in (_WRITER.genuine(100 + number).to_json() for number in range(ROUNDS)):
+        for number in range(WRITERS):
+            request = {"id": f"console-{len(times_s)}", "writer": f"writer {number}", "signature": signature}
+            body, started = json.dumps(request), time.perf_counter()
+            with console.call("/ask/verify", body) as response:
+                assert json.load(response)["data"]["outcome"] in ("accept", "reject")
+            times_s.append(time.perf_counter() - started)
+    beside = f"median {percentile_ms(times_s, 50):.1f} ms; with one disk sync"
+    return Row("Console: signature sent to verdict, p99", percentile_ms(times_s, 99), "ms", beside=beside)
+
+
+def _ink(console: Console, pad: SimulatedPad, page: HTTPResponse) -> Row:
+    tap = [PenSample(0.0, 20, 20, True), PenSample(0.01, 21, 20, True), PenSample(0.02, 21, 20, False)]
+    times_s: list[float] = []
+    with connect(load_settings(console.settings)) as till:
+        for number in range(TAPS):
+            till.send("verify", {"id": number, "writer": "writer 0", "end": "button"})
+            events_until(page, "progress")
+            started = time.perf_counter()
+            pad.play(tap)
+            events_until(page, "ink")
+            times_s.append(time.perf_counter() - started)
+            console.post("finish", id=number)
+            till.receive()
+            events_until(page, "ended")
+    beside = f"median of {TAPS}; ink goes out every {1000 * INK_EVERY_S:.0f} ms"
+    return Row(
+        "Console: pen on the pad to ink sent to the page", percentile_ms(times_s, 50), "ms", beside=beside
+    )
