@@ -1,7 +1,6 @@
 """Wiring the parts together: the daemon, and the same service for one command where no daemon runs."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -19,6 +18,7 @@ from penward.edge.service import Service
 from penward.edge.service.terminal import Terminal
 from penward.edge.settings import Settings
 from penward.edge.store import Store, snapshots
+from penward.edge.warming import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ async def run(settings: Settings) -> None:
 
             parts.append(ConsoleFront(service, settings.console).run)
         service.terminal.pad.start()
-        _warm_up()
+        warm_up()
         await service.terminal.pad.first_news()
         async with LocalFront(service).listening():
             tasks = [asyncio.create_task(part()) for part in parts]
@@ -92,14 +92,6 @@ def serving_alone(settings: Settings, link: socket.socket) -> Iterator[None]:
             yield
         finally:
             serving.result()  # if the store would not open, that is the error worth reporting
-
-
-def _warm_up() -> None:
-    from penward.models import formats, replay  # noqa: F401
-    from penward.models.writer import warm_up
-
-    warm_up()
-    gc.freeze()  # or each full collection walks all of numba's objects, while a customer waits
 
 
 async def _heartbeat(terminal: Terminal) -> None:

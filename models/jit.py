@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 # numba imports scipy's BLAS just to see whether it is there, which costs 20 MB and a fifth of the start.
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 _scipy = sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
 try:
     import numba.np.arraymath
+    from numba.core import event
 finally:
     if not _scipy:
         del sys.modules["scipy"]
@@ -29,3 +31,22 @@ def compiled(function: Function) -> Function:
     except RuntimeError:
         # A read-only install with no cache folder: slower to start, but it works.
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def runs_from_cache(work: Callable[[], object]) -> bool:
+    """Do the work, unless it comes to a function that would have to be compiled."""
+
+    class UncachedError(Exception):
+        pass
+
+    class Guard(event.Listener):  # type: ignore[misc]
+        def on_start(self, _compilation: object) -> None:
+            raise UncachedError
+
+        def on_end(self, _compilation: object) -> None:
+            pass
+
+    with suppress(UncachedError), event.install_listener("numba:compile", Guard()):
+        work()
+        return True
+    return False

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from penward.edge.local.client import connect
 from penward.edge.settings import Settings
+from penward.edge.warming import warm_up
 from penward.models.synthesis import SyntheticWriter
-from penward.models.writer import warm_up
 
 
 def rehearse() -> None:
