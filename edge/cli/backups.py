@@ -31,6 +31,8 @@ def backup(file: Path, as_json: bool) -> None:
     if len(passphrase) < MIN_PASSPHRASE_LENGTH:
         raise Refusal("bad_input", f"the passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more")
     with connect(current_settings()) as service, written_whole(file) as output:
+        if file.exists():
+            _refuse_if_damaged(service, file)
         write_frames(output, passphrase, _snapshot(service))
     if as_json:
         print_json({"file": str(file), "bytes": file.stat().st_size})
@@ -67,6 +69,14 @@ def _passphrase(twice: bool) -> str:
     if not sys.stdin.isatty():
         return sys.stdin.readline().rstrip("\r\n")
     return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True))
+
+
+def _refuse_if_damaged(service: Connection, earlier: Path) -> None:
+    try:
+        service.ask("check")
+    except Refusal as refusal:
+        kept = f"{earlier} may hold what was lost, so it is not replaced"
+        raise Refusal(refusal.code, f"{refusal}. {kept}") from None
 
 
 def _snapshot(service: Connection) -> Iterator[bytes]:

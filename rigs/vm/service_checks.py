@@ -50,6 +50,8 @@ def upgraded() -> None:
 
 
 def serving() -> None:
+    shell("mkdir -p /etc/modprobe.d && echo blacklist wacom >/etc/modprobe.d/penward.conf")  # for the STU
+    shell("systemctl restart systemd-udevd")  # it started before the disk's /etc was mounted
     _make_root_read_only()
     with _shop() as till:
         passed(till.wait("state", state="online")["pad"] == "absent", "it starts from a read-only root")
@@ -89,15 +91,13 @@ def audited() -> None:
 
 
 def _make_root_read_only() -> None:
-    """All but the state folders, as on a terminal with a data partition."""
-    shell("mount -t tmpfs tmp /var/tmp && mount -t tmpfs -o mode=755 lib /var/lib")
-    shell(f"mkdir {STATE} && mount --bind /disk{STATE} {STATE}")
+    """All but the state folder, as on a terminal with a data partition."""
+    shell("journalctl --flush && journalctl --relinquish-var")
     shell("for folder in / /etc /opt/penward /usr/local/bin; do mount -o remount,bind,ro $folder; done")
     require(not any(os.access(path, os.W_OK) for path in ("/", "/etc", KERNELS)), "the root is read-only")
 
 
 def _late_pad(till: Subscriber, customer: Customer) -> None:
-    shell("mkdir -p /run/modprobe.d && echo blacklist wacom >/run/modprobe.d/stu.conf && udevadm control -R")
     shell("modprobe -a uhid uinput hid-generic evdev")
     for number, driver in enumerate(("wacom-stu", "evdev"), start=1):
         simulator = simulator_for(driver)
@@ -108,7 +108,7 @@ def _late_pad(till: Subscriber, customer: Customer) -> None:
         pad.play(simulator.reports(ink.to_samples(customer.hand.genuine(100 + number))))
         decision = till.wait("response", id=request_id)["data"]
         pad.unplug()
-        passed(decision["outcome"] == "accept", f"a {driver} pad plugged in after the start is signed on")
+        passed(decision["outcome"] == "accept", f"a pad plugged in after the start is signed on ({driver})")
     passed(_kernels(Path("/run/penward")) == _kernels(KERNELS), "enrolling and verifying compile nothing")
 
 
@@ -168,7 +168,7 @@ def _hung_loop(till: Subscriber) -> None:
     while os.WIFSTOPPED(os.waitpid(pid, 0)[1]):
         pass
     eventually(lambda: len(till.messages("state", state="online")) > online, PATIENCE_S)
-    watchdog = "Watchdog timeout" in shell("journalctl --unit penward")
+    watchdog = "Watchdog timeout" in shell("journalctl --boot --unit penward")
     passed(watchdog and unit("NRestarts") == "1", "a hung loop is restarted")
 
 
@@ -215,5 +215,5 @@ if __name__ == "__main__":
     try:
         {check.__name__: check for check in (installed, upgraded, serving, trading, audited)}[sys.argv[1]]()
     except BaseException:
-        print(shell("journalctl --unit 'penward*' --lines 60"))
+        print(shell("journalctl --lines 30"))
         raise

@@ -43,6 +43,7 @@ def test_a_rotten_decision_holds_up_no_other_and_a_restore_saves_all_that_is_sou
     with Subscriber(broker.port) as till, terminal:
         till.wait("decision", seq=4)
         assert [decision["seq"] for decision in till.messages("decision")] == [1, 3, 4]
+        assert "not replaced" in terminal.cli("backup", saved, stdin=PASSPHRASE).stderr
         assert "stop the service" in terminal.cli("restore", saved, stdin=PASSPHRASE).stderr
     assert terminal.cli("restore", saved, stdin=PASSPHRASE).returncode == 0
     assert terminal.ask("history", epoch=made[0]["epoch"])["decisions"] == made
