@@ -57,3 +57,11 @@ $(BIN)/python:
 .venv/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
+
+.PHONY: train accuracy
+SVC_ZIPS ?= ../shared/data/svc2004/Task2.zip ../shared/data/svc2004/Sample.zip
+train: .venv/train.installed
+	$(BIN)/python -m penward.models.training $(SVC_ZIPS) --folds build/folds
+
+accuracy: .venv/dev.installed
+	$(BIN)/python -m benchmarks.accuracy $(SVC_ZIPS) --folds build/folds

@@ -9,6 +9,7 @@ from penward.drivers.simulators import through_pad
 from penward.edge.ink import from_samples, to_samples
 from penward.models.formats.units import MM_PER_PIXEL
 from penward.models.signature import Flags, Signature
+from penward.models.synthesis.pads import resampled, rounded
 
 Change = Callable[[Signature, np.random.Generator], Signature]
 
@@ -22,21 +23,9 @@ def posed(signature: Signature, size: float, degrees: float = 0) -> Signature:
     return signature.replace(x=path.real, y=path.imag)
 
 
-def rounded(signature: Signature, dpi: float = 100) -> Signature:
-    step = 25.4 / dpi
-    return signature.replace(x=np.round(signature.x / step) * step, y=np.round(signature.y / step) * step)
-
-
 def jittered(signature: Signature, mm: float, rng: np.random.Generator) -> Signature:
     dx, dy = rng.normal(0, mm, (2, len(signature)))
     return signature.replace(x=signature.x + dx, y=signature.y + dy)
-
-
-def resampled(signature: Signature, hz: float, rng: np.random.Generator) -> Signature:
-    """As a pad with its own clock sees it: each stroke loses up to a period at both ends."""
-    t = np.arange(signature.t[0] + rng.uniform(0, 1 / hz), signature.t[-1], 1 / hz)
-    x, y, contact = (np.interp(t, signature.t, row) for row in (signature.x, signature.y, signature.contact))
-    return Signature(t, x, y, contact > 0.999)
 
 
 def lifted_otherwise(signature: Signature, rng: np.random.Generator) -> Signature:

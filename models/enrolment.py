@@ -4,17 +4,31 @@ from collections.abc import Sequence
 
 from penward.models.errors import EnrolmentError
 from penward.models.packing import pack_ink
+from penward.models.posing import most_typical
 from penward.models.quality import capture_fault, too_simple
+from penward.models.recipe import Recipe
 from penward.models.replay import is_copy, sketch
 from penward.models.signature import Signature
-from penward.models.writer import MOST_REFERENCES, WriterModel
+from penward.models.weights import Weights, shipped
+from penward.models.writer import FEWEST_REFERENCES, MOST_REFERENCES, WriterModel
 
-FEWEST_REFERENCES = 3
+# A reference is named when it fits the others worse than a usual skilled forgery would.
+_OUTLYING = 1.0
 
 
-def enrol(references: Sequence[Signature], prune: bool = True) -> WriterModel:
+def enrol(
+    references: Sequence[Signature], prune: bool = True, *, weights: Weights | None = None
+) -> WriterModel:
+    """A model of 3 to 12 genuine signatures. With `prune=False` it keeps every kernel and feature."""
     _check(references)
-    return WriterModel([pack_ink(reference) for reference in references])
+    weights = weights or shipped()
+    template = most_typical(references)
+    order = [template, *(index for index in range(len(references)) if index != template)]
+    inks = [pack_ink(references[index]) for index in order]
+    model = WriterModel(Recipe(weights.id, inks, len(inks), [], prune, {}, []), weights).rebuilt()
+    misfits = sorted(zip(model.comparison.left_out(), order, strict=True), reverse=True)
+    model.outliers = [index for misfit, index in misfits if misfit > _OUTLYING]
+    return model
 
 
 def _check(references: Sequence[Signature]) -> None:

@@ -3,6 +3,7 @@
 A pen lift counts as a straight line, so that losing or gaining a brief one changes little.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,15 @@ from numpy.typing import NDArray
 
 from penward.models.jit import compiled
 from penward.models.signature import Flags, Floats, Signature
+from penward.models.warping import Series, warp_cost, warp_path
 
 Points = NDArray[np.complex128]  # x + iy
 
 _SMOOTHING_S = 0.03  # to each side: enough to keep a pad's noise from counting as length
 _MOST_NEIGHBOURS = 32  # bounds the work where thousands of points share a time
 _FINENESS = 4  # places averaged for each point
+_FIGURE_POINTS = 96
+_RIGIDITY = 0.02
 
 
 class Outline(NamedTuple):
@@ -31,6 +35,37 @@ class Outline(NamedTuple):
 def outline(signature: Signature, count: int) -> Outline:
     """Ink that never moves gives points that are all 0."""
     return Outline(*_outline(signature.t, signature.x, signature.y, signature.contact, count))
+
+
+class Figure(NamedTuple):
+    """An outline, and the form of it that is compared: where the line is, and where it is heading."""
+
+    outline: Outline
+    series: Series
+
+    @classmethod
+    def of(cls, signature: Signature, points: int = _FIGURE_POINTS) -> "Figure":
+        line = outline(signature, points)
+        return cls(line, _with_headings(line.points))
+
+    def closest(self, others: Sequence["Figure"]) -> "Figure":
+        return min(others, key=lambda other: warp_cost(self.series, other.series, _RIGIDITY, False))
+
+    def aligned(self, other: "Figure") -> tuple[float, NDArray[np.int32]]:
+        """The misfit, and the pairs of points, one from each figure, that correspond."""
+        return warp_path(self.series, other.series, _RIGIDITY, False)
+
+
+@compiled
+def _with_headings(points: Points) -> Series:
+    series = np.zeros((4, len(points)), np.float32)
+    for index, point in enumerate(points):
+        series[0, index], series[1, index] = point.real, point.imag
+        if 0 < index < len(points) - 1:
+            step = points[index + 1] - points[index - 1]
+            size = 2 * np.sqrt(step.real**2 + step.imag**2) + 1e-9
+            series[2, index], series[3, index] = step.real / size, step.imag / size
+    return series
 
 
 @compiled

@@ -12,8 +12,7 @@ from matplotlib.figure import Figure as Canvas
 
 from penward.models.errors import ModelsError
 from penward.models.formats.writing import write_privately
-from penward.models.outline import Points
-from penward.models.reasons import Figure
+from penward.models.outline import Figure, Points
 from penward.models.signature import Flags, Floats, Signature
 
 PICTURE_FORMATS = ("png", "svg", "pdf")

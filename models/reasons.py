@@ -6,17 +6,11 @@ This explains a verdict and never changes one.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from penward.models.outline import Outline, outline
+from penward.models.outline import Figure
 from penward.models.signature import Floats, Signature
-from penward.models.warping import Series, as_series, warp_cost, warp_path
-
-_POINTS = 96
-_RIGIDITY = 0.02
 
 # How far the logarithm of each trait strays in SVC2004's genuine signatures of a later visit.
 _SPREADS = {
@@ -29,29 +23,6 @@ _SPREADS = {
 }
 REASONS = tuple(_SPREADS)
 _ANOTHER_SHAPE = 4.0  # spreads, past which the other traits are beside the point
-
-
-class Figure(NamedTuple):
-    """An outline, and the form of it that is compared: where the line is, and where it is heading."""
-
-    outline: Outline
-    series: Series
-
-    @classmethod
-    def of(cls, signature: Signature, points: int = _POINTS) -> "Figure":
-        line = outline(signature, points)
-        frames = np.zeros((points, 2), np.complex128)
-        frames[:, 0] = line.points
-        steps = line.points[2:] - line.points[:-2]
-        frames[1:-1, 1] = steps / (2 * np.abs(steps) + 1e-9)
-        return cls(line, as_series(frames.view(np.float64)))
-
-    def closest(self, others: Sequence["Figure"]) -> "Figure":
-        return min(others, key=lambda other: warp_cost(self.series, other.series, _RIGIDITY, False))
-
-    def aligned(self, other: "Figure") -> tuple[float, NDArray[np.int32]]:
-        """The misfit, and the pairs of points, one from each figure, that correspond."""
-        return warp_path(self.series, other.series, _RIGIDITY, False)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,17 @@ class Signature:
         channels: dict[str, Any] = {**self.channels, **changes}
         return Signature(**channels)
 
+    def transformed(self, turn: complex, skew: complex = 0j) -> "Signature":
+        """Each point z = x + iy moved to turn * z + skew * conj(z), which covers every linear map."""
+        moved = object.__new__(Signature)  # finite numbers stay finite, so the checks can be spared
+        for name in self.__slots__:
+            setattr(moved, name, getattr(self, name))
+        path = (turn + skew) * self.x + 1j * (turn - skew) * self.y
+        moved.x, moved.y = path.real.copy(), path.imag.copy()
+        moved.x.setflags(write=False)
+        moved.y.setflags(write=False)
+        return moved
+
     def to_json(self) -> dict[str, list[Any]]:
         """The JSON form: an object of the arrays."""
         return {name: array.tolist() for name, array in self.channels.items()}

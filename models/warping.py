@@ -161,3 +161,29 @@ def warp_path(a: Series, b: Series, penalty: float, absolute: bool) -> tuple[flo
         else:
             j -= 1
     return float(table[_place(n - 1, m - 1, band, kept)]), path[place:]
+
+
+@compiled
+def matched_pairs(a: Series, b: Series, penalty: float) -> NDArray[np.int32]:
+    """The first pair of the path of absolute differences, and each that it reaches by a diagonal step."""
+    path = warp_path(a, b, penalty, np.bool_(True))[1]
+    count, reached = 1, 0
+    for step in range(1, len(path)):
+        i, j = path[step, 0], path[step, 1]
+        path[count, 0], path[count, 1] = i, j
+        count, reached = count + (i + j - reached == 2), i + j
+    return path[:count]
+
+
+@compiled
+def matched_cost(a: Series, b: Series, penalty: float) -> float:
+    """The mean absolute difference over `matched_pairs`, summed over the channels.
+
+    Frames that one series merely waits through cost nothing: writers pause and linger as freely as forgers.
+    """
+    pairs = matched_pairs(a, b, penalty)
+    total = 0.0
+    for channel in range(len(a)):
+        for step in range(len(pairs)):
+            total += abs(a[channel, np.uintp(pairs[step, 0])] - b[channel, np.uintp(pairs[step, 1])])
+    return total / len(pairs)

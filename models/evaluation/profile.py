@@ -1,10 +1,12 @@
 """The pad profile: a signature as the plainest supported pad would have reported it."""
 
+import zlib
+
 import numpy as np
 
 from penward.models.signature import Floats, Signature
+from penward.models.synthesis.pads import rounded
 
-STEP_MM = 25.4 / 100
 PERIOD_S = 1 / 100
 
 
@@ -15,7 +17,14 @@ def pad_profile(signature: Signature) -> Signature:
         pieces = [_resampled(signature, stroke) for stroke in signature.strokes]
         t, x, y, touches = np.concatenate(pieces, axis=1)[:, :-1]
         contact = touches > 0
-    return Signature(t, np.round(x / STEP_MM) * STEP_MM, np.round(y / STEP_MM) * STEP_MM, contact)
+    return rounded(Signature(t, x, y, contact), dpi=100)
+
+
+def checksum(signature: Signature) -> int:
+    """The same for a signature in any file format, and for its pad profile."""
+    ink = pad_profile(signature)
+    steps = np.diff([ink.x[ink.contact], ink.y[ink.contact]]) * (100 / 25.4)
+    return zlib.crc32(np.rint(steps).astype("<i4").tobytes())
 
 
 def _at_pad_rate(signature: Signature) -> bool:

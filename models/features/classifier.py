@@ -31,6 +31,9 @@ class Population:
         within = pooled_covariance([Gaussian.of(rows) for rows in writers])
         return cls(others, within + _STEADIEST * np.diag(np.diag(others.covariance)))
 
+    def subset(self, columns: Indices) -> "Population":
+        return Population(self.others.subset(columns), self.within[columns][:, columns])
+
 
 @dataclass(frozen=True, eq=False)
 class MaximumLikelihood:

@@ -73,8 +73,12 @@ def extract(signature: Signature, names: Sequence[str] = NAMES, *, normalised: b
 
 def log_features(signature: Signature, names: Sequence[str] = NAMES, *, normalised: bool = False) -> Floats:
     """The features on a logarithmic scale, where a writer's variation is nearer to a Gaussian."""
-    offsets = _OFFSETS[_columns(tuple(names))[0]]
+    offsets = _OFFSETS[columns_of(names)]
     return np.asarray(np.log(extract(signature, names, normalised=normalised) + offsets))
+
+
+def columns_of(names: Sequence[str]) -> Indices:
+    return _columns(tuple(names))[0]
 
 
 @lru_cache(maxsize=1024)

@@ -22,6 +22,9 @@ class Kernel:
     rows: tuple[int, ...]  # of the view
     distance: Callable[[Description, Description], float]
     needs: tuple[str, ...] = ()  # optional channels of the signature
+    network: Callable[[Description], Description] | None = (
+        None  # that a learned kernel passes the rows through
+    )
 
     def suits(self, signature: Signature) -> bool:
         return all(channel in signature.channels for channel in self.needs)
@@ -38,5 +41,6 @@ def describe(signature: Signature, kernels: Iterable[Kernel]) -> dict[str, Descr
             raise SignatureError(f"kernel {kernel.name} needs a signature with {', '.join(kernel.needs)}")
         if kernel.view not in views:
             views[kernel.view] = kernel.view(signature)
-        descriptions[kernel.name] = views[kernel.view][list(kernel.rows)]
+        rows = views[kernel.view].take(kernel.rows, axis=0)
+        descriptions[kernel.name] = kernel.network(rows) if kernel.network else rows
     return descriptions

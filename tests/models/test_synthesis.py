@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from penward.models import Signature, SignatureError
+from penward.models.outline import Figure
 from penward.models.quality import capture_fault
-from penward.models.reasons import Figure
 from penward.models.synthesis import SyntheticWriter, imitate
 from tests.models.svc import svc_writers
 

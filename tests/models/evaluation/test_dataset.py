@@ -9,7 +9,7 @@ from penward.models import Signature
 from penward.models.errors import DatasetError
 from penward.models.evaluation import dataset as limits
 from penward.models.evaluation.dataset import load_dataset
-from penward.models.evaluation.profile import STEP_MM, pad_profile
+from penward.models.evaluation.profile import pad_profile
 
 
 def svc(width_mm):
@@ -135,5 +135,5 @@ def test_the_pad_profile_is_100_dpi_at_100_hz_with_the_same_strokes(rate):
     plain = pad_profile(fine)
     assert set(plain.channels) == {"t", "x", "y", "contact"}
     assert [np.diff(plain.t[stroke]).mean() for stroke in plain.strokes] == pytest.approx([0.01, 0.01])
-    assert plain.x / STEP_MM == pytest.approx(np.round(plain.x / STEP_MM))
-    assert plain.x == pytest.approx(30.01 * plain.t, abs=STEP_MM)
+    assert plain.x / 0.254 == pytest.approx(np.round(plain.x / 0.254))
+    assert plain.x == pytest.approx(30.01 * plain.t, abs=0.254)

@@ -1,0 +1,1 @@
+"""The learned kernels: small networks that turn the pen's motion into time functions for warping."""

@@ -1,0 +1,48 @@
+"""Undo how the pad lay and how the writer sat: turn, slant and stretch a signature onto a reference."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from penward.models.jit import compiled
+from penward.models.outline import Figure, Points
+from penward.models.signature import Signature
+
+_POINTS = 48
+_STIFFNESS = 0.02  # holds back slant and stretch where the ink is nearly a line
+
+
+class Template:
+    def __init__(self, reference: Signature) -> None:
+        self._figure = Figure.of(reference, _POINTS)
+
+    def posed(self, signature: Signature) -> Signature:
+        """The signature under the linear map that lays it closest to the template, at its own size."""
+        figure = Figure.of(signature, _POINTS)
+        _, pairs = figure.aligned(self._figure)
+        return signature.transformed(*_fitted(figure.outline.points, self._figure.outline.points, pairs))
+
+
+def most_typical(references: Sequence[Signature]) -> int:
+    """The reference whose shape is closest to the others', which makes the best template."""
+    figures = [Figure.of(reference, _POINTS) for reference in references]
+    return int(np.argmin([sum(figure.aligned(other)[0] for other in figures) for figure in figures]))
+
+
+@compiled
+def _fitted(own: Points, target: Points, pairs: NDArray[np.int32]) -> tuple[complex, complex]:
+    """Least squares for target = turn * own + skew * conj(own), scaled so that `turn` has a size of 1."""
+    power, square, with_own, with_mirror = 1e-9, 0j, 0j, 0j
+    for step in range(len(pairs)):
+        point, goal = own[pairs[step, 0]], target[pairs[step, 1]]
+        power += point.real**2 + point.imag**2
+        square += point * point
+        with_own += point.conjugate() * goal
+        with_mirror += point * goal
+    turn = (power + _STIFFNESS * len(pairs)) * with_own - square.conjugate() * with_mirror
+    skew = power * with_mirror - square * with_own
+    # Ink that fits only when flattened or mirrored is someone else's, and is left as it is.
+    if abs(skew) >= abs(turn) / 2:
+        return 1 + 0j, 0j
+    return turn * (1 / abs(turn)), skew * (1 / abs(turn))
