@@ -8,11 +8,12 @@ import time
 from itertools import islice
 from pathlib import Path
 
+from penward.edge.bench.gauges import memory_mb
 from penward.edge.errors import Refusal
 from penward.edge.local.client import Connection, connect
 from penward.edge.settings import load_settings
 from penward.edge.store import STORE_FILE
-from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require, resident_mb
+from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require
 from rigs.soak.traffic import Customer, verifications
 from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber, Terminal
 
@@ -29,9 +30,9 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
         with connect(load_settings(terminal.settings)) as service:
             for _ in range(10):
                 made += [_decide(service, request) for request in islice(requests, tenth)]
-                memory.append(resident_mb(pid))
+                memory.append(memory_mb(pid))
         require(terminal.ask("status")["undelivered"] == len(made), "every decision waits in the outbox")
-        store_mb = (terminal.state / STORE_FILE).stat().st_size / 2**20
+        store_mb = (terminal.state / STORE_FILE).stat().st_size / 1e6
 
         # Held for a moment, or the terminal could reach the broker before there is anyone to deliver to.
         terminal.process.send_signal(signal.SIGSTOP)
@@ -41,7 +42,7 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
             till.wait("state", state="online")
             while not live_s or terminal.ask("status")["undelivered"]:
                 require(time.monotonic() < began + PATIENCE_S + len(made) / 50, "the backlog drains")
-                memory.append(resident_mb(pid))
+                memory.append(memory_mb(pid))
                 live_s.append(_live_request_s(till))
                 time.sleep(1)
             drained_s = time.monotonic() - began

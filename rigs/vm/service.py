@@ -75,7 +75,7 @@ def cut_power() -> None:
     rng, published = random.Random(0), list[Json]()
     for _ in range(POWER_CUTS):
         with _boot(_checks("trading")) as guest:
-            guest.wait_for(rf"(?s)(heard \{{.*?){{{rng.randint(3, 30)}}}", PATIENCE_S)
+            guest.wait_for(rf"(?s)(heard \{{.*?){{{rng.randint(3, 30)}}}", timeout_s=900)
             time.sleep(rng.uniform(0, 0.5))
             guest.power_off()
             with suppress(EOFError):

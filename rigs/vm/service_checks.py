@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from penward.drivers.simulators import simulator_for
 from penward.edge import ink
 from penward.edge.errors import Refusal
@@ -81,7 +79,7 @@ def trading() -> None:
         )
         for request in verifications([customer], 0.5, random.Random()):
             ask("unlock", writer=customer.name)  # each boot sends the last one's signatures: replays
-            till.ask("request/verify", **msgspec.json.decode(msgspec.json.encode(request)))
+            ask("verify", **request)
 
 
 def audited() -> None:
