@@ -30,10 +30,11 @@ from penward.models.fusion import (
 from penward.models.signature import Flags, Floats
 
 TRAINING = 5  # genuine signatures of each writer, and as many forgeries
-SHARPNESS = 0.6  # gamma, times the mean squared distance between one writer's genuine signatures
+SHARPNESS = 0.35  # gamma, times the mean squared distance between one writer's genuine signatures
 
 PLAIN, SELECTIVE, UNINFORMED, SPARSEST = "plain", "selective", "uninformed", "sparsest"
 
+_WORTH_POWER = 3  # half the cross-validated loss makes a kernel worth eight times as much
 _SLOPE_RIDGE = 0.005  # keeps the logistic fit finite where cross-validation makes no error
 
 
@@ -131,7 +132,7 @@ def _train(
         return map_jobs(learn, list(labels), progress=label and f"{label}: {stage}", workers=workers)
 
     alone = for_each_writer(partial(_single_kernels, grams, names), "single kernels")
-    worth = [1 / _calibration(alone, name, labels).loss for name in names]
+    worth = [_calibration(alone, name, labels).loss ** -_WORTH_POWER for name in names]
     fused = for_each_writer(partial(_fusions, grams, worth), "fusing")
     trained = [first | second for first, second in zip(alone, fused, strict=True)]
     return trained, {way: _calibration(trained, way, labels).threshold for way in trained[0]}

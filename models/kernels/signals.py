@@ -25,11 +25,11 @@ COORDINATE_UNIT = 0.5  # standard deviations of the signature's own x or y
 TILT_UNIT = 0.25  # pen lengths
 SWAY_UNIT = 0.067
 PRESSURE_UNIT = 0.2  # of full scale
-PRESSURE_RATE_UNIT = 2.0  # full scales a second
+PRESSURE_RATE_UNIT = 2.0  # full scales a second; this and the next are then flattened
 PRESSURE_BEND_UNIT = 60.0  # full scales a second, each second
 VELOCITY_UNIT = 100.0  # mm/s
 ACCELERATION_UNIT = 750.0  # mm/s²
-PATH_ACCELERATION_UNIT = 1500.0
+ALONG_PATH_UNIT, ACROSS_PATH_UNIT = 1500.0, 830.0
 
 _LEAST_SPREAD_MM = 0.25  # or the jitter across a straight line would pass for its shape
 _CREEPING_MM_S = 10.0  # below this the path has no direction to speak of
@@ -55,11 +55,12 @@ def signal(signature: Signature) -> Series:
     acceleration = _rate(velocity)
     spread = np.maximum(place.std(axis=1, keepdims=True), _LEAST_SPREAD_MM)
     heading = [1, -1j] @ velocity / (np.hypot(*velocity) + _CREEPING_MM_S)
-    on_path = heading * ([1, 1j] @ acceleration) / PATH_ACCELERATION_UNIT
+    on_path = heading * ([1, 1j] @ acceleration)
     rows = np.zeros((ROWS, len(ticks)), np.float32)
     rows[COORDINATES,] = (place - place.mean(axis=1, keepdims=True)) / spread / COORDINATE_UNIT
     rows[VELOCITY,] = velocity / VELOCITY_UNIT
-    rows[ACCELERATION,] = *(acceleration / ACCELERATION_UNIT), on_path.real, on_path.imag
+    along, across = on_path.real / ALONG_PATH_UNIT, on_path.imag / ACROSS_PATH_UNIT
+    rows[ACCELERATION,] = *(acceleration / ACCELERATION_UNIT), along, across
     if signature.azimuth is not None and signature.altitude is not None:
         lean = np.cos(np.radians(signature.altitude)) * np.exp(1j * np.radians(signature.azimuth))
         shadow = smoothed(lean.real, lean.imag)
@@ -76,5 +77,5 @@ def _rate(values: Floats) -> Floats:
 
 
 def _flattened(values: Floats) -> Floats:
-    """Nearly a signed square root, or the jolts where the pen lands would outweigh all the rest."""
-    return np.asarray(values / (values**2 + 1e-3) ** 0.25)
+    """About a signed cube root, or the jolts where the pen lands would outweigh all the rest."""
+    return np.asarray(2 * values / (values**2 + 1e-3) ** 0.35)
