@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.speed.shop import stock
 from penward.edge.bench.gauges import memory_mb, percentile_ms, processor_percent, seconds
 from penward.edge.bench.table import Row
-from penward.edge.learner import enrolment_of
-from penward.edge.store import STORE_FILE, Store
-from penward.edge.store.writers import Enrolment
+from penward.edge.store import STORE_FILE
 from penward.models import enrol
 from penward.models.synthesis import SyntheticWriter
 from tests.system.fleet_rig import Cable, Listener, bridged_brokers, in_step
@@ -37,9 +36,9 @@ def rows(folder: Path) -> Iterator[Row]:
             in_step(near, far)
             yield from _delays(near, far, cable)
             yield from _traffic(near, listener)
-        enrolment = enrolment_of(enrol(_REFERENCES))
-        _fill(old, "customer", WRITERS, enrolment)
-        _fill(new, "regular", REGULARS, enrolment)
+        model = enrol(_REFERENCES)  # sealed apart under each name, so nothing is saved by their being alike
+        stock(old, (f"customer {number}" for number in range(WRITERS)), model)
+        stock(new, (f"regular {number}" for number in range(REGULARS)), model)
         with old, new, Subscriber(office.port, new.name) as till:
             yield from _intake(old.on_broker(), new.on_broker(), till, cable)
 
@@ -119,14 +118,6 @@ def _intake(old: Terminal, new: Terminal, till: Subscriber, cable: Cable) -> Ite
     yield Row(f"Fleet: processor, idle with {WRITERS:,} writers", idle, "%", at_most=0.2)
     new.stop()
     yield Row("Fleet: storage for a writer", (_stored(new) - stored) / WRITERS / 1000, "KB")
-
-
-def _fill(terminal: Terminal, kind: str, count: int, enrolment: Enrolment) -> None:
-    """One model under many names: each is sealed apart, so nothing is saved by their being alike."""
-    terminal.state.mkdir()
-    with closing(Store.open(terminal.state)) as store, store.transaction():
-        for number in range(count):
-            store.writers.put(f"{kind} {number}", enrolment)
 
 
 def _stored(terminal: Terminal) -> int:
