@@ -19,7 +19,7 @@ from benchmarks.speed.shop import (
     stocked,
     timing_till,
 )
-from penward.edge.bench.gauges import disk_syncs_s, memory_mb, percentile_ms, seconds
+from penward.edge.bench.gauges import disk_syncs_s, memory_mb, percentile_ms, processor_percent, seconds
 from penward.edge.bench.hands import signed
 from penward.edge.bench.table import Row
 from penward.edge.client import MqttSettings, Till
@@ -64,8 +64,10 @@ def _under_load(terminal: Terminal, till: TimingTill, writers: int) -> Iterator[
     yield Row(
         "The same, 99th percentile", percentile_ms(times_s, 99), "ms", at_most=10 + sync_ms, beside=sync
     )
-    rate = _sustained(till, requests)
-    yield Row(f"Sustained for {_SUSTAINED_S} s, {among}", rate, "a second", at_least=300)
+    rates: list[float] = []
+    percent = processor_percent(terminal.process.pid, lambda: rates.append(_sustained(till, requests)))
+    each = f"processor: {10 * percent / rates[0]:.2f} ms each"
+    yield Row(f"Sustained for {_SUSTAINED_S} s, {among}", rates[0], "a second", at_least=300, beside=each)
     with ThreadPoolExecutor(1) as thread:
         references = [signed(seed).to_json() for seed in range(5)]
         enrolling, times_s = thread.submit(terminal.ask, "enrol", writer="new", signatures=references), []

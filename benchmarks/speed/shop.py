@@ -60,8 +60,8 @@ class TimingTill:
 
     def send(self, writer: str, signature: str = "null") -> None:
         """`signature` is JSON already, so that writing it is not timed."""
-        request = f'{{"id": "{uuid.uuid4().hex}", "writer": "{writer}", "signature": {signature}}}'
-        self.subscriber.publish("request/verify", request)
+        fields = f'"id": "{uuid.uuid4().hex}", "writer": "{writer}", "timeout_s": 60'
+        self.subscriber.publish("request/verify", f'{{{fields}, "signature": {signature}}}')
 
     def next(self, field: str = "outcome") -> tuple[float, dict[str, Any]]:
         """The next message with this field: by default, a decision that was scored."""

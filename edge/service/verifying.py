@@ -39,11 +39,11 @@ async def verify(call: Call[Verify]) -> Decision:
     signed: models.Signature | Spoilt
     if sent is None:
         source: Source = "pad"
-        signed = await _read_pad(call)
+        signed, earlier = await _read_pad(call)
         started = time.perf_counter()
     else:
-        source, signed = call.caller.source, read_sent(call.caller, sent)
-    loaded = await load(terminal, request.writer)
+        source, signed, earlier = call.caller.source, read_sent(call.caller, sent), None
+    loaded = await load(terminal, request.writer, earlier)
     # Nothing below waits, so the writer cannot be locked or erased between this check and the commit.
     writer = _unlocked(terminal, request.writer)
     verdict, trace = _judge(call, writer, loaded, signed)
@@ -54,11 +54,13 @@ async def verify(call: Call[Verify]) -> Decision:
     return decision
 
 
-async def load(terminal: Terminal, name: str) -> Loaded:
+async def load(terminal: Terminal, name: str, earlier: Loaded | None = None) -> Loaded:
     """The writer's model, rebuilt first if other weights than this release's built it."""
     store = terminal.store
     while True:
         enrolment = store.writers.enrolment(terminal.enrolled(name))
+        if earlier and earlier.enrolment == enrolment:
+            return earlier
         model = models.WriterModel.from_bytes(enrolment.model)
         if not model.stale:
             return Loaded(enrolment, model)
@@ -81,11 +83,13 @@ def _unlocked(terminal: Terminal, name: str) -> Writer:
     return writer
 
 
-async def _read_pad(call: Call[Verify]) -> "models.Signature | Spoilt":
+async def _read_pad(call: Call[Verify]) -> tuple["models.Signature | Spoilt", Loaded]:
     pad, request = call.terminal.pad, call.request
     with pad.held(request.id):
         await pad.open()
-        model = (await load(call.terminal, request.writer)).model
+        loaded = await load(call.terminal, request.writer)
+        model = loaded.model
+        model.verify(model.references[0])  # prepares the references now, and not while the customer waits
         call.promise_answer()
         try:
             captured = await pad.capture(
@@ -97,9 +101,9 @@ async def _read_pad(call: Call[Verify]) -> "models.Signature | Spoilt":
             )
             if captured is NOBODY_SIGNED:
                 raise Refusal("timeout", f"nobody signed within {request.timeout_s:g} s")
-            return captured if isinstance(captured, Spoilt) else ink.from_samples(captured)
+            return captured if isinstance(captured, Spoilt) else ink.from_samples(captured), loaded
         except SignatureError:
-            return Spoilt("pad fault")
+            return Spoilt("pad fault"), loaded
 
 
 def _judge(
