@@ -94,6 +94,4 @@ shifted = intrinsic(_shifted)  # each value moves up one lane, and lane 0 is the
 add = _pairwise(lambda builder, left, right: builder.fadd(left, right, flags=_FUSE))
 multiply = _pairwise(lambda builder, left, right: builder.fmul(left, right, flags=_FUSE))
 minimum = _pairwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-absolute_difference = _pairwise(_absolute_difference)
-squared_difference = _pairwise(_squared_difference)
 add_gap = intrinsic(_add_gap)  # the total plus the absolute difference, or else the squared one
