@@ -74,6 +74,21 @@ DEVICES: dict[str, Change] = {
     "the same, half size": lambda ink, rng: thinned(posed(ink, 0.5), rng),
     "the same, double size": lambda ink, rng: thinned(posed(ink, 2), rng),
 }
+# Each differs from the plain pad, of 100 dpi and 100 Hz, in one way.
+PADS: dict[str, Change] = {
+    "the plain pad": lambda ink, _: rounded(ink),
+    "moved": lambda ink, _: rounded(posed(ink, 1)),
+    "half size": lambda ink, _: rounded(posed(ink, 0.5)),
+    "double size": lambda ink, _: rounded(posed(ink, 2)),
+    "turned 10° left": lambda ink, _: rounded(posed(ink, 1, 10)),
+    "turned 10° right": lambda ink, _: rounded(posed(ink, 1, -10)),
+    "slanted 10° left": lambda ink, _: rounded(ink.replace(x=ink.x - np.tan(np.radians(10)) * ink.y)),
+    "slanted 10° right": lambda ink, _: rounded(ink.replace(x=ink.x + np.tan(np.radians(10)) * ink.y)),
+    "60 Hz": lambda ink, rng: rounded(resampled(ink, 60, rng)),
+    "240 Hz": lambda ink, rng: rounded(resampled(ink, 240, rng)),
+    "5,080 dpi": lambda ink, _: rounded(ink, 5080),
+    "signature_pad's defaults": thinned,
+}
 HOLES: dict[str, Change] = {
     "120 ms lost": lambda ink, _: holed(ink, 12),
     "300 ms lost": lambda ink, _: holed(ink, 30),

@@ -19,9 +19,10 @@ KEPT_FEATURES = 29
 
 _IMITATIONS = 15
 _COHORT = range(1000, 1005)  # seeds that no demo or test signs with
-_SELECTIVITY = 4.0
-_GAMMA = 0.6  # over the mean squared distance among the references
-_PRESSURE_SHARE = 0.4  # of the score, where it helps
+# More would leave one kernel with nearly all the weight, and three err less than one.
+_SELECTIVITY = 1.0
+_GAMMA = 1.2  # over the mean squared distance among the references
+_PRESSURE_SHARE = 0.5  # of the score, where it helps
 
 
 def choose(

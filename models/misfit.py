@@ -9,7 +9,7 @@ import numpy as np
 from penward.models.kernels import Description, Kernel
 from penward.models.signature import Floats
 
-# A loose hand, and a long signature, leave genuine signatures and forgeries alike further from the references.
+# A loose hand or a long signature leaves genuine ones and forgeries alike further from the references.
 SPREAD_POWER = 0.4
 DURATION_POWER = 0.06
 

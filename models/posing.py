@@ -1,4 +1,4 @@
-"""Undo how the pad lay and how the writer sat: turn, slant and stretch a signature onto a reference."""
+"""Undo how the pad lay and how the writer sat: turn, slant, stretch and scale a signature onto a reference."""
 
 from collections.abc import Sequence
 
@@ -18,10 +18,13 @@ class Template:
         self._figure = Figure.of(reference, _POINTS)
 
     def posed(self, signature: Signature) -> Signature:
-        """The signature under the linear map that lays it closest to the template, at its own size."""
+        """The signature under the linear map that lays it closest to the template."""
         figure = Figure.of(signature, _POINTS)
         _, pairs = figure.aligned(self._figure)
-        return signature.transformed(*_fitted(figure.outline.points, self._figure.outline.points, pairs))
+        own, target = figure.outline, self._figure.outline
+        turn, skew = _fitted(own.points, target.points, pairs)
+        size = target.radius / (own.radius or target.radius or 1)
+        return signature.transformed(size * turn, size * skew)
 
 
 def most_typical(references: Sequence[Signature]) -> int:
@@ -32,7 +35,7 @@ def most_typical(references: Sequence[Signature]) -> int:
 
 @compiled
 def _fitted(own: Points, target: Points, pairs: NDArray[np.int32]) -> tuple[complex, complex]:
-    """Least squares for target = turn * own + skew * conj(own), scaled so that `turn` has a size of 1."""
+    """Least squares for target = turn * own + skew * conj(own), scaled to keep the size of `own`."""
     power, square, with_own, with_mirror = 1e-9, 0j, 0j, 0j
     for step in range(len(pairs)):
         point, goal = own[pairs[step, 0]], target[pairs[step, 1]]
@@ -45,4 +48,5 @@ def _fitted(own: Points, target: Points, pairs: NDArray[np.int32]) -> tuple[comp
     # Ink that fits only when flattened or mirrored is someone else's, and is left as it is.
     if abs(skew) >= abs(turn) / 2:
         return 1 + 0j, 0j
-    return turn * (1 / abs(turn)), skew * (1 / abs(turn))
+    gain = abs(turn) ** 2 + abs(skew) ** 2 + 2 * (turn * skew.conjugate() * square).real / power
+    return turn * gain**-0.5, skew * gain**-0.5

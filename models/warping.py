@@ -166,7 +166,7 @@ def warp_path(a: Series, b: Series, penalty: float, absolute: bool) -> tuple[flo
 @compiled
 def matched_pairs(a: Series, b: Series, penalty: float) -> NDArray[np.int32]:
     """The first pair of the path of absolute differences, and each that it reaches by a diagonal step."""
-    path = warp_path(a, b, penalty, np.bool_(True))[1]
+    path = warp_path(a, b, penalty, bool(np.bool_(True)))[1]
     count, reached = 1, 0
     for step in range(1, len(path)):
         i, j = path[step, 0], path[step, 1]

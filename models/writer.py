@@ -49,7 +49,7 @@ class WriterModel:
 
     @property
     def stale(self) -> bool:
-        """Whether other weights than this release's built it. It still verifies: store `rebuilt()` for speed."""
+        """Whether other weights built it. It still verifies, but store `rebuilt()` to spare the work."""
         return self.weights_id != self._weights.id
 
     def verify(self, signature: Signature, level: Level = "standard") -> Verdict:

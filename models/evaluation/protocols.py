@@ -10,9 +10,10 @@ from penward.models.evaluation.bae import evaluate_bae
 from penward.models.evaluation.dataset import Dataset
 from penward.models.evaluation.draws import FieldProtocol
 from penward.models.evaluation.field import evaluate_field
-from penward.models.evaluation.profile import pad_profile
+from penward.models.evaluation.profile import checksum, pad_profile
 from penward.models.evaluation.report import Report
 from penward.models.evaluation.tatarchuk import evaluate_tatarchuk
+from penward.models.weights import shipped
 
 _PROFILES = {
     "pad": "Pad profile: x and y at 100 dpi and 100 Hz, the contact bit, and no pressure or tilt.",
@@ -51,6 +52,12 @@ def run_protocol(
     protocol = _PROTOCOLS[name]
     draws, profile = draws or protocol.draws, profile or protocol.profile
     notes = [_PROFILES[profile]]
+    seen = _trained_on(dataset) if name in get_args(FieldProtocol) else []
+    if seen:
+        notes.append(
+            f"The shipped weights were trained on {len(seen)} of these {len(dataset.writers)} writers, so "
+            "these figures are better than new writers would get. docs/accuracy.md has fair ones."
+        )
     if dataset.ignored:
         notes.append(
             f"Files that fit neither layout, ignored: {len(dataset.ignored)}, such as {dataset.ignored[0]}."
@@ -64,4 +71,14 @@ def run_protocol(
         **({"references": references} if references else {}),
     )
     settings = {"protocol": name, "dataset": dataset.name, "profile": profile, "draws": draws, "seed": seed}
-    return replace(report, data={**settings, **report.data}, notes=[*notes, *report.notes])
+    return replace(
+        report, data={**settings, "trained_on": seen, **report.data}, notes=[*notes, *report.notes]
+    )
+
+
+def _trained_on(dataset: Dataset) -> list[str]:
+    """The writers who have a signature that the shipped weights saw."""
+    seen = set(shipped().trained_on.tolist())
+    return [
+        w.name for w in dataset.writers if any(checksum(dataset.signatures[at]) in seen for at in w.genuine)
+    ]

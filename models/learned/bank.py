@@ -28,7 +28,9 @@ INPUTS = {name: (0, *map(FUNCTIONS.index, inputs.split())) for name, (_, inputs)
 
 def learned_kernels(networks: Mapping[str, Network]) -> dict[str, Kernel]:
     return {
-        name: Kernel(name, subject, time_functions, INPUTS[name], _distance, _needs(inputs), networks[name])
+        name: Kernel(
+            name, subject, time_functions, INPUTS[name], _distance, _needs(inputs), networks[name].forward
+        )
         for name, (subject, inputs) in _BANK.items()
     }
 

@@ -39,6 +39,7 @@ FUNCTIONS = (
     "pressure_rate",
 )
 _COUNT = len(FUNCTIONS)
+_CREEPING = 0.3  # of the usual speed. Below it, a heading is mostly the pad's noise
 _LOCAL_FRAMES = 25
 _CLOCK_POWER = 0.4  # 0 spaces frames evenly in time, and 1 along the line
 
@@ -69,11 +70,10 @@ def _functions(track: Floats) -> Series:
         vx, vy = (track[X, at + 1] - track[X, at]) * unit, (track[Y, at + 1] - track[Y, at]) * unit
         ax = (track[X, after] - track[X, at + 1] - track[X, at] + track[X, before]) * 4 * unit
         ay = (track[Y, after] - track[Y, at + 1] - track[Y, at] + track[Y, before]) * 4 * unit
-        # The small terms keep a resting pen's noise from passing for a heading.
-        speed, gain, log_speed = speeds[frame], gains[frame], math.log(speeds[frame] + 0.1)
-        hx, hy = vx / (speed + 0.1), vy / (speed + 0.1)
+        speed, gain, log_speed = speeds[frame], gains[frame], math.log(speeds[frame] + _CREEPING)
+        hx, hy = vx / (speed + _CREEPING), vy / (speed + _CREEPING)
         along, across = ax * hx + ay * hy, ay * hx - ax * hy
-        turning = across / (speed + 0.2)
+        turning = across / (speed + 1.6 * _CREEPING)
         values = (
             1.2 * (track[CONTACT, at] + track[CONTACT, at + 1] - 1.5),
             track[X, at] * unit,

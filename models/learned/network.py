@@ -25,7 +25,7 @@ class Network(NamedTuple):
     blocks: Series  # one matrix for each, with dilations of 1, 2, 4 and so on
     head: Series
 
-    def __call__(self, functions: Series) -> Series:
+    def forward(self, functions: Series) -> Series:
         """From (inputs, frames) to (channels, frames / 2)."""
         return _forward(functions, self.stem, self.blocks, self.head)
 
@@ -60,7 +60,7 @@ def _convolved(frames: Series, first: int, count: int, dilation: int, matrix: Se
 def _forward(functions: Series, stem: Series, blocks: Series, head: Series) -> Series:
     inputs, length = functions.shape
     count, width, margin = length // 2, stem.shape[1], 2 ** len(blocks)
-    one, zero = np.intp(1), np.float32(0)  # a bare 1 would compile `_convolved` a second time
+    one, zero = int(np.intp(1)), np.float32(0)  # a bare 1 would compile `_convolved` a second time
     padded = np.zeros((length + STEM_TAPS + _TOGETHER, inputs), np.float32)
     for row in range(inputs):
         for frame in range(length):

@@ -1,6 +1,7 @@
 """A signature as an even, smooth track that looks the same from any pad.
 
-Only ink is read, as few pads see the pen in the air. A lift is crossed in a line, in its own time.
+Only ink is read, as few pads see the pen in the air. A lift is crossed in its own time, on a curve that
+leaves and lands as the pen did, so a join looks much the same whether or not it touched the pad.
 """
 
 import numpy as np
@@ -12,13 +13,15 @@ from penward.models.signature import Flags, Floats, Signature
 X, Y, CONTACT, PRESSURE = range(4)  # the rows of a track
 
 RATE_HZ = 200
-LONGEST_LIFT_S = 1.0
+LONGEST_LIFT_S = 0.5
 # Longer ink is sampled more thinly, which bounds the work.
 MOST_SAMPLES = 3000
 
 _LANDING_S = 0.009  # a pad's first report of a stroke often holds a stale position
+_GLIDE_S = 0.12  # how long the pen's speed at a lift or a landing carries into the air
+_HEADING_S = 0.009  # the least time over which that speed is measured
 _REACH = 4
-_BELL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.2) ** 2)
+_BELL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.5) ** 2)
 _SMOOTHING = _BELL / _BELL.sum()
 
 
@@ -65,11 +68,25 @@ def _ink(t: Floats, contact: Flags) -> tuple[NDArray[np.intp], Floats]:
 
 
 @compiled
+def _velocity(
+    x: Floats, y: Floats, samples: NDArray[np.intp], clock: Floats, end: int, inward: int
+) -> complex:
+    """At one end of a stroke."""
+    other = end
+    while abs(clock[other] - clock[end]) < _HEADING_S and 0 <= other + inward < len(samples):
+        if samples[other + inward] != samples[other] + inward:
+            break
+        other += inward
+    moved = complex(x[samples[other]] - x[samples[end]], y[samples[other]] - y[samples[end]])
+    return moved * (inward / max(abs(clock[other] - clock[end]), _HEADING_S))
+
+
+@compiled
 def _track(t: Floats, x: Floats, y: Floats, contact: Flags, pressure: Floats) -> Floats:
     samples, clock = _ink(t, contact)
     length = min(max(round(clock[-1] * RATE_HZ / 4), 2) * 4, MOST_SAMPLES)
     rough = np.zeros((4, length + 2 * _REACH))
-    index = 0
+    index, back = 0, int(np.intp(-1))  # a bare -1 would compile `_velocity` a second time
     for tick in range(length + 2 * _REACH):
         now = clock[-1] * min(max(tick - _REACH, 0), length - 1) / (length - 1)
         while index + 2 < len(clock) and clock[index + 1] < now:
@@ -77,12 +94,21 @@ def _track(t: Floats, x: Floats, y: Floats, contact: Flags, pressure: Floats) ->
         following = min(index + 1, len(clock) - 1)
         before, after = samples[index], samples[following]
         share = min((now - clock[index]) / (clock[following] - clock[index] + 1e-9), 1.0)
-        rough[X, tick] = x[before] - x[samples[0]] + share * (x[after] - x[before])
-        rough[Y, tick] = y[before] - y[samples[0]] + share * (y[after] - y[before])
-        if after == before + 1:
+        place = complex(x[before] - x[samples[0]], y[before] - y[samples[0]])
+        step = complex(x[after] - x[before], y[after] - y[before])
+        if after > before + 1:
+            glide, rest = min(clock[following] - clock[index], _GLIDE_S), 1 - share
+            leaving = _velocity(x, y, samples, clock, index, back)
+            landing = _velocity(x, y, samples, clock, following, -back)
+            place += step * share**2 * (1 + 2 * rest) + glide * share * rest * (
+                leaving * rest - landing * share
+            )
+        else:
+            place += step * share
             rough[CONTACT, tick] = 1.0
             if len(pressure):
                 rough[PRESSURE, tick] = pressure[before] + share * (pressure[after] - pressure[before])
+        rough[X, tick], rough[Y, tick] = place.real, place.imag
     smooth = np.empty((4, length))
     for row in range(4):
         for tick in range(length):

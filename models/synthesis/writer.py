@@ -23,7 +23,7 @@ class _Plan(NamedTuple):
 
 
 class SyntheticWriter:
-    """The same seeds (integers from 0 up) always give the same signatures: 100 Hz, with pressure and hover."""
+    """The same seeds (integers from 0) always give the same signatures: 100 Hz, with pressure and hover."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 import torch
 
-from penward.models.training.folds import load_writers, train_all
+from penward.models.evaluation.folds import load_writers
+from penward.models.training.folds import train_all
 from penward.models.weights import SHIPPED
 
 
@@ -15,7 +16,7 @@ from penward.models.weights import SHIPPED
     "--folds", "folder", required=True, type=click.Path(path_type=Path), help="Where their weights go."
 )
 def main(sources: tuple[Path, ...], folder: Path) -> None:
-    """Train on SOURCES: data sets whose writers each have two visits of 5 signatures or more, and 5 forgeries."""
+    """Train on SOURCES: data sets whose writers each have two visits of 10 signatures, and forgeries."""
     torch.set_num_threads(1)
     whole, folds = train_all(load_writers(sources))
     folder.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ from penward.models.weights import Calibration, Weights
 SKILLED_ACCEPTED: dict[Level, float] = {"convenient": 0.10, "standard": 0.05, "strict": 0.01}
 
 _LEARNABLE = 0.75  # of skilled forgeries. Any fewer, and genuine signatures would be refused too
+_LEAST_SLOPE = 0.3  # every part keeps a small say, for forgers unlike these
 _SEED = 1  # not that of an evaluation
 # Protocol, references and draws. A first visit is too short for twelve.
 _ENROLMENTS: tuple[tuple[FieldProtocol, int, int], ...] = (
@@ -46,14 +47,14 @@ def gather(dataset: Dataset, weights: Weights) -> Trials:
 
 
 def calibrate(folds: list[Trials]) -> Calibration:
-    """Logistic regression with the two classes equally likely, and no part counting in a forger's favour."""
+    """Logistic regression with the two classes equally likely."""
     genuine, skilled = (np.vstack(rows) for rows in zip(*folds, strict=True))
 
     def loss(fitted: Floats) -> float:
         for_genuine, for_skilled = (fitted[0] - rows[:, :-1] @ fitted[1:] for rows in (genuine, skilled))
         return float(np.logaddexp(0, -for_genuine).mean() + np.logaddexp(0, for_skilled).mean())
 
-    bias, *slopes = minimize(loss, np.ones(4), bounds=[(None, None), *[(0, None)] * 3]).x.tolist()
+    bias, *slopes = minimize(loss, np.ones(4), bounds=[(None, None), *[(_LEAST_SLOPE, None)] * 3]).x.tolist()
     # The count of references is offset so that each count lets in the same share of forgeries.
     odds, counts = bias - skilled[:, :-1] @ slopes, np.unique(skilled[:, -1])
     edges = [np.quantile(odds[skilled[:, -1] == count], 1 - SKILLED_ACCEPTED["standard"]) for count in counts]

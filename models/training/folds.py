@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from penward.models.evaluation.dataset import Dataset, Writer, load_dataset
+from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.evaluation.folds import FOLDS, held_out
 from penward.models.evaluation.parallel import map_jobs
 from penward.models.evaluation.profile import checksum, pad_profile
 from penward.models.features import Population, log_features
@@ -17,24 +17,6 @@ from penward.models.training.gauging import gauge
 from penward.models.training.learning import STEPS, train_network
 from penward.models.training.writers import Hand
 from penward.models.weights import Calibration, Weights
-
-FOLDS = 5
-
-
-def load_writers(sources: Sequence[Path]) -> Dataset:
-    writers = {
-        writer.name: (
-            [each.signatures[at] for at in writer.genuine],
-            [each.signatures[at] for at in writer.forgeries],
-        )
-        for each in map(load_dataset, sources)
-        for writer in each.writers
-    }
-    return Dataset.of(" and ".join(source.name for source in sources), writers)
-
-
-def held_out(dataset: Dataset, fold: int) -> Dataset:
-    return dataset.only(dataset.writers[fold::FOLDS])
 
 
 def train_all(dataset: Dataset, steps: int = STEPS) -> tuple[Weights, list[Weights]]:

@@ -1,5 +1,6 @@
 """Put every kernel's misfit on one scale, and find what each is worth over all writers."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
@@ -13,7 +14,9 @@ from penward.models.synthesis.pads import rounded
 from penward.models.training.writers import Hand
 from penward.models.weights import Gauge
 
-_WORTH_POWER = 8  # of how far a kernel parts the classes, relative to the best
+# Worth is this power of how far a kernel parts the classes, relative to the best.
+_WORTH_POWER = 8
+_AS_GOOD = 0.92  # so few writers cannot rank kernels that are closer than this
 
 
 def gauge(kernels: Sequence[Kernel], hands: Sequence[Hand]) -> dict[str, Gauge]:
@@ -22,8 +25,8 @@ def gauge(kernels: Sequence[Kernel], hands: Sequence[Hand]) -> dict[str, Gauge]:
         for name, forged, value in _misfits(kernels, hand):
             classes[name][forged].append(value)
     gaps = {name: float(np.mean(forged) - np.mean(genuine)) for name, (genuine, forged) in classes.items()}
-    partings = {name: gaps[name] / float(np.hypot(*map(np.std, pair))) for name, pair in classes.items()}
-    best = max(partings[kernel.name] for kernel in kernels if not kernel.needs)
+    partings = {name: gaps[name] / math.hypot(*map(np.std, pair)) for name, pair in classes.items()}
+    best = _AS_GOOD * max(partings[kernel.name] for kernel in kernels if not kernel.needs)
     return {
         name: Gauge(float(np.mean(genuine)), gaps[name], min(partings[name] / best, 1) ** _WORTH_POWER)
         for name, (genuine, _) in classes.items()

@@ -19,13 +19,14 @@ from penward.models.training.writers import Hand, as_new_writer
 from penward.models.warping import as_series, matched_pairs
 
 # Longer training fits these few writers better and others worse.
-STEPS = 300
+STEPS = 450
 
 _WRITERS, _REFERENCES, _GENUINE, _SKILLED = 4, 4, 5, 5
 _EACH = _REFERENCES + _GENUINE + _SKILLED
-_LEARNING_RATE = 3e-3
+_LEARNING_RATE = 2e-3
 _DECAY = 0.05
-_SHARPNESS = 20
+_SHARPNESS = 24
+_DECORRELATION = 0.05
 
 # Each writer's queries end with a reference of the next writer, as a random forgery.
 _PAIRS = [
@@ -54,7 +55,7 @@ def train_network(hands: Sequence[Hand], name: str, seed: Sequence[int], steps: 
         signatures = [each for hand in chosen for each in as_new_writer(_drawn(hand, rng), rng)]
         outputs, spans = trainee([time_functions(each).take(INPUTS[name], axis=0) for each in signatures])
         optimiser.zero_grad()
-        torch.autograd.backward(_loss(_distances(outputs, spans)))
+        torch.autograd.backward(_loss(_distances(outputs, spans)) + _DECORRELATION * _redundancy(outputs))
         torch.nn.utils.clip_grad_norm_(trainee.parameters(), 1.0)
         optimiser.step()
         schedule.step()
@@ -89,3 +90,9 @@ def _loss(distances: Tensor) -> Tensor:
     return torch.nn.functional.softplus(
         torch.cat([margins[:, :_GENUINE], -margins[:, _GENUINE:]], dim=1)
     ).mean()
+
+
+def _redundancy(outputs: Tensor) -> Tensor:
+    """Grows as the channels come to say the same thing, which throws away what would tell other writers."""
+    covariance = torch.cov(outputs[::2].T)
+    return (covariance / covariance.diag().mean()).square().sum() / len(covariance)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from penward.models.learned.network import BLOCK_TAPS, STEM_TAPS, Network
 from penward.models.warping import Series
 
-WIDTH = 32
+WIDTH = 48
 BLOCKS = 2
 CHANNELS = 16
 

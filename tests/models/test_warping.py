@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from penward.models import ModelsError, dtw
-from penward.models.warping import as_series, warp_cost, warp_path
+from penward.models.warping import as_series, matched_cost, matched_pairs, warp_cost, warp_path
 
 
 def plain_cost(a, b, penalty, power):
@@ -70,3 +70,13 @@ def test_lists_and_flat_arrays_are_taken():
 def test_unusable_input_is_refused(a, b, penalty):
     with pytest.raises(ModelsError, match="dtw needs"):
         dtw(a, b, penalty)
+
+
+@given(pairs(), penalties)
+def test_the_matched_cost_is_the_mean_over_the_diagonal_steps(pair, penalty):
+    a, b = map(as_series, pair)
+    path = warp_path(a, b, penalty, True)[1]
+    diagonal = path[np.append(True, np.diff(path, axis=0).all(axis=1))]
+    assert matched_pairs(a, b, penalty).tolist() == diagonal.tolist()
+    gaps = np.abs(pair[0][diagonal[:, 0]] - pair[1][diagonal[:, 1]]).sum(axis=1)
+    assert matched_cost(a, b, penalty) == pytest.approx(gaps.mean(), rel=1e-4)

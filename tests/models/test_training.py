@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from penward.models.evaluation.dataset import Dataset
+from penward.models.evaluation.folds import FOLDS, held_out
+from penward.models.evaluation.profile import checksum
+from penward.models.evaluation.protocols import run_protocol
+from penward.models.synthesis import SyntheticWriter
+from penward.models.training.calibration import SKILLED_ACCEPTED, Trials, calibrate
+from tests.models.svc import svc_writers
+
+
+def synthetic(count):
+    hands = {f"w{seed}": SyntheticWriter(seed) for seed in range(count)}
+    return Dataset.of(
+        "synthetic",
+        {
+            name: ([hand.genuine(n, n // 5) for n in range(10)], [hand.imitation(n) for n in range(5)])
+            for name, hand in hands.items()
+        },
+    )
+
+
+def test_the_exported_network_equals_the_one_that_was_trained():
+    torch = pytest.importorskip("torch", reason="training needs the train extra")
+    from penward.models.training.network import Trainee
+
+    torch.manual_seed(0)
+    trainee, rng = Trainee(5), np.random.default_rng(0)
+    batch = [rng.normal(size=(5, frames)).astype(np.float32) for frames in (4, 90, 22)]
+    outputs, spans = trainee(batch)
+    for functions, (start, stop) in zip(batch, spans, strict=True):
+        expected = outputs[start:stop].detach().numpy().T
+        assert trainee.exported().forward(functions) == pytest.approx(expected, abs=1e-3)
+
+
+def test_training_is_seeded_and_moves_the_weights():
+    pytest.importorskip("torch", reason="training needs the train extra")
+    from penward.models.training.learning import train_network
+    from penward.models.training.writers import Hand
+
+    dataset = synthetic(4)
+    hands = [Hand.of(dataset, writer) for writer in dataset.writers]
+    first, again, longer = (train_network(hands, "L2", [0], steps).stem for steps in (3, 3, 5))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, longer)
+
+
+def test_calibration_lets_in_the_stated_shares_for_any_number_of_references():
+    rng = np.random.default_rng(0)
+
+    def trials(mean):
+        counts = rng.choice(np.log([0.6, 1, 2.4]), 20_000)
+        return np.column_stack([rng.normal(mean - 0.2 * counts, 0.3), rng.normal(0, 1, (20_000, 2)), counts])
+
+    calibration, fresh = calibrate([Trials(trials(0), trials(1))]), trials(1)
+    scores = np.array([calibration.score(*row) for row in fresh])
+    for level, share in SKILLED_ACCEPTED.items():
+        for count in np.unique(fresh[:, -1]):
+            accepted = scores[fresh[:, -1] == count] >= calibration.thresholds[level]
+            assert accepted.mean() == pytest.approx(share, abs=0.015)
+
+
+def test_every_writer_is_held_out_once():
+    dataset = synthetic(7)
+    names = [writer.name for fold in range(FOLDS) for writer in held_out(dataset, fold).writers]
+    assert sorted(names) == [writer.name for writer in dataset.writers]
+
+
+def test_evaluation_names_the_writers_that_the_weights_have_seen(shared_data):
+    seen, new = svc_writers(shared_data)[0], [SyntheticWriter(0).genuine(n) for n in range(6)]
+    assert checksum(seen[0]) == checksum(seen[0].replace(pressure=None, t=seen[0].t + 5))
+    report = run_protocol(Dataset.of("two", {"seen": (seen[:6], []), "new": (new, [])}), "any-visit", draws=1)
+    assert report.data["trained_on"] == ["seen"]
+    assert any("trained on 1 of these 2" in note for note in report.notes)
