@@ -14,6 +14,7 @@ Flags = NDArray[np.bool_]
 MAX_POINTS = 30_000  # two minutes at 250 Hz
 MAX_DURATION_S = 120.0
 MAX_EXTENT_MM = 10_000.0
+MAX_OFFSET_MM = 1e9  # far past any origin, and far short of where sums of squares overflow
 # Real recordings run backwards by a few samples; more than this is a broken clock.
 MAX_BACKWARD_STEP_S = 0.25
 
@@ -117,6 +118,8 @@ def _checked(channels: dict[str, ArrayLike | None]) -> dict[str, NDArray[Any]]:
             raise SignatureError(f"the signature lasts more than {MAX_DURATION_S:g} s: give t in seconds")
         if name in ("x", "y") and high - low > MAX_EXTENT_MM:
             raise SignatureError(f"the ink spans more than {MAX_EXTENT_MM:g} mm: give x and y in millimetres")
+        if name in ("x", "y") and abs(low) > MAX_OFFSET_MM:
+            raise SignatureError(f"{name} is over {MAX_OFFSET_MM:g} mm from 0: measure from the pad's corner")
         if name == "pressure" and (low < 0 or high > 1):
             raise SignatureError("pressure must lie between 0 and 1: divide it by the pad's full scale")
     times, touches = table[0], table[3]

@@ -51,6 +51,7 @@ def test_repr_shows_no_ink():
         ({"t": [0, 100, 200, 300]}, "give t in seconds"),
         ({"t": [0, 1, 0.2, 2]}, "t runs backwards at point 3"),
         ({"x": [0, 1e308, -1e308, 0]}, "give x and y in millimetres"),
+        ({"y": [-1e200] * 4}, "measure from the pad's corner"),
         ({"contact": [1, 2, 0, 1]}, "contact must be true or false"),
         ({"pressure": [0, 512, 0, 1]}, "pressure must lie between 0 and 1"),
     ],
