@@ -80,6 +80,7 @@ class Till:
         payload, action = msgspec.json.encode(fields), topic.partition("/")[2]
         wait_s = self._patience_s + fields.get("timeout_s", 30 if action == "enrol" else 0)
         deadline = time.monotonic() + wait_s
+        may_hold_pad = action in ("verify", "enrol")
         try:
             self._connected().publish(self._prefix + topic, payload, qos=1)
             while True:
@@ -94,6 +95,7 @@ class Till:
                     if on_progress:
                         on_progress(message)
                 elif message.get("request") == action:
+                    may_hold_pad = False
                     if message["status"] == "ok":
                         return message["data"]
                     raise Refusal(**message["error"])
@@ -101,6 +103,8 @@ class Till:
             advice = "see that it is online, and that the broker's access list admits this till"
             raise Refusal("no_answer", f"terminal {self._terminal} did not answer: {advice}") from None
         finally:
+            if may_hold_pad:  # nobody is left to hear the verdict, so the next customer must not sign for it
+                self.cancel()
             self._request_id = None
 
     def finish(self) -> None:

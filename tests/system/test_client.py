@@ -1,6 +1,7 @@
 """The till's client on a real broker, against a terminal whose answers the test writes."""
 
 import json
+import queue
 import socket
 
 import msgspec
@@ -10,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from penward.edge.client import Decision, MqttSettings, Refusal, Till
 from penward.edge.demo.stage import free_port
 from penward.models import Signature
-from tests.system.rig import Mosquitto, Subscriber
+from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
 PUBLIC_KEY = KEY.public_key().public_bytes_raw().hex()
@@ -84,6 +85,27 @@ def test_the_terminals_error_keeps_its_code_and_details(port):
 def test_a_missing_broker_and_a_silent_terminal_are_told_apart(port):
     assert refusal_of(free_port()).code == "no_broker"
     assert refusal_of(port, patience_s=1).code == "no_answer"
+
+
+def test_a_till_that_stops_waiting_does_not_leave_the_pad_armed(port):
+    heard = queue.SimpleQueue()
+
+    def arm(client, _data, message):
+        request = json.loads(message.payload)
+        heard.put((message.topic.rpartition("/")[2], request["id"]))
+        client.publish("penward/till-1/progress", json.dumps({"id": request["id"], "stage": "waiting"}))
+
+    def interrupt(_progress):
+        raise KeyboardInterrupt
+
+    with (
+        Subscriber(port, prepare=lambda client: client.message_callback_add("penward/till-1/request/#", arm)),
+        Till("till-1", PUBLIC_KEY, MqttSettings(port=port)) as till,
+    ):
+        with pytest.raises(KeyboardInterrupt):
+            till.verify("ada", on_progress=interrupt)
+        _, sale = heard.get(timeout=PATIENCE_S)
+        assert heard.get(timeout=PATIENCE_S) == ("cancel", sale)
 
 
 def test_after_a_break_it_asks_again_under_the_same_id(port):
