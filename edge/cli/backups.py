@@ -54,7 +54,8 @@ def restore(file: Path, as_json: bool) -> None:
     except Refusal as refusal:
         if refusal.code != "store_damaged" or not _salvage_store(settings):
             raise
-        restored = _restore(settings, file, passphrase)
+        # What was salvaged is newer: an enrolment that was replaced since the backup must not come back.
+        restored = _restore(settings, file, passphrase, keep_models=True)
     if as_json:
         print_json(restored)
     else:
@@ -92,7 +93,7 @@ def _snapshot(service: Connection) -> Iterator[bytes]:
         yield frame
 
 
-def _restore(settings: Settings, file: Path, passphrase: str) -> Any:
+def _restore(settings: Settings, file: Path, passphrase: str, keep_models: bool = False) -> Any:
     from penward.edge.backup_file import FRAME_BYTES, read_frames
 
     with file.open("rb") as saved:
@@ -100,7 +101,7 @@ def _restore(settings: Settings, file: Path, passphrase: str) -> Any:
         described = msgspec.json.decode(next(frames))
         with connect(settings) as service:
             try:
-                service.send("restore", described)
+                service.send("restore", described | {"keep_models": keep_models})
                 for _ in range(0, described["size"], FRAME_BYTES):
                     service.link.sendall(next(frames))
             except ConnectionError:

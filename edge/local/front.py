@@ -99,13 +99,16 @@ class LocalFront:
                 await asyncio.get_running_loop().sendfile(writer.transport, file)
 
     async def _take_snapshot(self, reader: asyncio.StreamReader, payload: bytes) -> Response:
-        described = msgspec.json.decode(payload, type=snapshots.Snapshot)
+        described = msgspec.json.decode(payload, type=snapshots.Restoring)
         async with self._scratch() as path:
             with path.open("wb") as file:
                 while (left := described.size - file.tell()) > 0:
                     file.write(await reader.readexactly(min(left, 2**20)))
             replica = self._service.terminal.replica
-            return success(0, "restore", await snapshots.restore(self._store, replica, path, described.key))
+            restored = await snapshots.restore(
+                self._store, replica, path, described.key, described.keep_models
+            )
+            return success(0, "restore", restored)
 
     @asynccontextmanager
     async def _scratch(self) -> AsyncIterator[Path]:

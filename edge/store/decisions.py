@@ -51,7 +51,7 @@ class DecisionTable:
         return epoch, seq
 
     def add(self, decision: Decision, writer: Writer | None, undelivered: bool) -> None:
-        """A decision that is there already stays as it is."""
+        """A decision that is there already stays as it is, but regains a writer that damage took from it."""
         position = self._database.value(
             "INSERT OR IGNORE INTO decisions (epoch, seq, writer, at, decision) VALUES (?, ?, ?, ?, ?) "
             "RETURNING position",
@@ -60,6 +60,12 @@ class DecisionTable:
         )
         if position and undelivered:
             self._database.rows("INSERT INTO outbox VALUES (?)", position)
+        if writer and not position:
+            self._database.rows(
+                "UPDATE decisions SET writer = ?, decision = ? "
+                "WHERE epoch = ? AND seq = ? AND writer IS NULL",
+                *(writer.id, self._seal(decision), decision.epoch, decision.seq),
+            )
 
     def history(self, epoch: str, after_seq: int, limit: int) -> list[Entry]:
         return self._select("WHERE epoch = ? AND seq > ? ORDER BY seq LIMIT ?", epoch, after_seq, limit)

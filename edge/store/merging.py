@@ -17,8 +17,11 @@ class Fleet(Protocol):
     def adopt(self, name: str) -> object: ...
 
 
-def merge(backup: Store, live: Store, fleet: Fleet, salvage: Salvage) -> Iterator[None]:
-    """Yields between commits, so that the terminal keeps serving. If cut off, it can be run again."""
+def merge(backup: Store, live: Store, fleet: Fleet, salvage: Salvage, keep_models: bool) -> Iterator[None]:
+    """Yields between commits, so that the terminal keeps serving. If cut off, it can be run again.
+
+    A writer in both stores gets the backup's model, unless `keep_models` is set.
+    """
     known_erasures: dict[bytes, bytes] = {}
     with salvage.attempt():
         known_erasures = backup.writers.erasures()
@@ -53,7 +56,7 @@ def merge(backup: Store, live: Store, fleet: Fleet, salvage: Salvage) -> Iterato
                 if name_hash(writer.name) in erased:
                     continue
                 with salvage.attempt():
-                    if not fleet.knows(writer.name):
+                    if not (fleet.knows(writer.name) or (keep_models and live.writers.find(writer.name))):
                         _merge_writer(writer, backup, live)
                         fleet.adopt(writer.name)
                     _merge_sketches(writer, backup, live)

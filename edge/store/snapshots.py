@@ -24,19 +24,25 @@ class Snapshot(msgspec.Struct):
     size: int
 
 
+class Restoring(Snapshot):
+    keep_models: bool = False
+
+
 def write(store: Store, path: Path) -> None:
     """Safe on another thread."""
     with store.database.reader() as connection:
         connection.execute("VACUUM INTO ?", (str(path),))
 
 
-async def restore(store: Store, fleet: Fleet, path: Path, key: bytes) -> dict[str, int]:
+async def restore(
+    store: Store, fleet: Fleet, path: Path, key: bytes, keep_models: bool = False
+) -> dict[str, int]:
     """`complete` is false if damaged records in the copy were left out."""
     await check(store)
     salvage = Salvage()
     try:
         with closing(Store(path, key)) as backup:
-            for _ in merge(backup, store, fleet, salvage):
+            for _ in merge(backup, store, fleet, salvage, keep_models):
                 await asyncio.sleep(0.001)
     except Refusal as refusal:
         if refusal.code not in ("store_damaged", "store_key"):

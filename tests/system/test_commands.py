@@ -2,9 +2,10 @@
 
 import json
 import os
+import sqlite3
 import stat
 import subprocess
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,21 @@ def test_a_backup_mends_a_damaged_store_and_a_bad_backup_changes_nothing(tmp_pat
     assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 1, "complete": True}
     assert terminal.cli("verify", "ada", synthetic_files[5]).returncode == 0
     assert terminal.cli("key").stdout == key
+
+
+def test_mending_a_damaged_store_keeps_each_newer_model_that_is_still_sound(tmp_path, synthetic_files):
+    terminal, saved = Terminal(tmp_path), tmp_path / "backup"
+    for name in ("ada", "bo"):
+        terminal.cli("enrol", name, *synthetic_files[:3])
+    decision = terminal.json("verify", "ada", synthetic_files[5])
+    terminal.cli("backup", saved, stdin=PASSPHRASE)
+    terminal.cli("enrol", "bo", "--replace", *synthetic_files[:4])
+    with closing(sqlite3.connect(terminal.state / STORE_FILE, isolation_level=None)) as store:
+        store.execute("UPDATE models SET enrolment = randomblob(99) WHERE writer = 1")
+    terminal.cli("restore", saved, stdin=PASSPHRASE)
+    listed = terminal.json("writers", "--details")
+    assert {entry["writer"]: entry["references"] for entry in listed} == {"ada": 3, "bo": 4}
+    assert terminal.json("history") == [decision]
 
 
 def test_a_second_daemon_is_told_so_and_only_the_group_may_reach_the_first(tmp_path):
