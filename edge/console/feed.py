@@ -38,7 +38,7 @@ class Feed:
         self._terminal = terminal
         self._pages: set[Page] = set()
         self._watched = asyncio.Event()
-        self._state = self._describe()
+        self._state = terminal.describe()
         self._progress: dict[str, Any] | None = None  # of the request that holds the pad
         self._ink: list[tuple[float, float] | None] = []  # not yet sent; None is the pen in the air
         terminal.pad.changed.listen(self._refresh_state)
@@ -73,17 +73,8 @@ class Feed:
             for page in self._pages:
                 page.hang_up()
 
-    def _describe(self) -> dict[str, str]:
-        terminal = self._terminal
-        broker = "connected" if terminal.broker_connected else "disconnected"
-        return {
-            "terminal": terminal.settings.terminal,
-            "pad": terminal.pad.state,
-            "broker": broker if terminal.settings.mqtt else "none",
-        }
-
     def _refresh_state(self) -> None:
-        if (state := self._describe()) != self._state:
+        if (state := self._terminal.describe()) != self._state:
             self._state = state
             self._tell_all("state", **state)
 

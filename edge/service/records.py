@@ -80,12 +80,9 @@ async def check(call: Call[Request]) -> dict[str, Any]:
 
 
 def describe(terminal: Terminal) -> dict[str, Any]:
-    broker = "connected" if terminal.broker_connected else "disconnected"
     return {
-        "terminal": terminal.settings.terminal,
+        **terminal.describe(),
         "public_key": terminal.store.public_key,
-        "pad": terminal.pad.state,
-        "broker": broker if terminal.settings.mqtt else "none",
         "time_trusted": terminal.wall_clock.trusted(),
         "writers": terminal.store.writers.count(),
         "undelivered": terminal.store.decisions.backlog(),

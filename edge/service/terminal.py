@@ -30,6 +30,14 @@ class Terminal:
         self.decided: Event[[Decision]] = Event()  # only ever after the commit
         self.answered: Event[[Response]] = Event()  # for each request that spends an id, from any front
 
+    def describe(self) -> dict[str, str]:
+        broker = "connected" if self.broker_connected else "disconnected"
+        return {
+            "terminal": self.settings.terminal,
+            "pad": self.pad.state,
+            "broker": broker if self.settings.mqtt else "none",
+        }
+
     def report(self, request_id: str | int, stage: str, **details: object) -> None:
         self.progressed({"id": request_id, "stage": stage, **details})
 
