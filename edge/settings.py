@@ -107,9 +107,12 @@ def load_settings(path: Path | None) -> Settings:
     file = path or SYSTEM_SETTINGS
 
     def beside_the_file(_kind: type, value: Any) -> Path:
-        if not isinstance(value, str):
+        if not isinstance(value, str) or "\0" in value:
             raise TypeError("expected a path in quotes")
-        return file.absolute().parent / Path(value).expanduser()
+        try:
+            return file.absolute().parent / Path(value).expanduser()
+        except RuntimeError:
+            raise ValueError("there is no such home folder: give the path in full") from None
 
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))

@@ -27,6 +27,8 @@ def load(tmp_path):
         ('[mqtt]\nadmin = ["verify"]', "verify"),
         ('terminal = "a/#"', "terminal"),
         ("state_dir = 3", "state_dir"),
+        ('state_dir = "~no-such-user/state"', "state_dir"),
+        (r'state_dir = "a\u0000"', "state_dir"),
         ("terminal = till", "line 1"),
         ('[mqtt]\nhost = "broker.example"', "allow_unencrypted"),
         ('[mqtt]\npassword = "x"', "username"),
