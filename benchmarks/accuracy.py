@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.alterations import PADS
+from benchmarks.alterations import PADS, kept, thinned
 from penward.models import Signature, UnlikeError, WriterModel, enrol
 from penward.models.evaluation.draws import KINDS, Enrolment, FieldProtocol, draw_enrolments
 from penward.models.evaluation.field import summarise
@@ -143,6 +143,7 @@ def parts(study: Study, _: Path) -> None:
             "every feature": choosing(features=list(NAMES)),
             "no features": without("features"),
             "no slowness": without("slowness"),
+            "no shape": without("shape"),
         }
         pressed = enrol([full[index] for index in enrolment.references], weights=weights)
         scored = {name: study.scored(enrolment, each) for name, each in models.items()}
@@ -152,9 +153,9 @@ def parts(study: Study, _: Path) -> None:
 
 
 def pads(study: Study, _: Path) -> None:
-    rng = np.random.default_rng(0)
+    rng, changes = np.random.default_rng(0), PADS | {"signature_pad's defaults": thinned}
     queries = {
-        name: [change(each, rng) for each in study.dataset.signatures] for name, change in PADS.items()
+        name: [change(each, rng) for each in study.dataset.signatures] for name, change in changes.items()
     }
     results = study.each(
         lambda enrolment, model, _: {
@@ -198,15 +199,27 @@ def guards(study: Study, _: Path) -> None:
         unlike = [float(np.mean(scores[kinds == kind] < weights.calibration.unlike)) for kind in KINDS]
         intruders = [next(t.signature for t in enrolment.trials if t.kind == kind) for kind in KINDS[1:]]
         mixed = ([*study.references(enrolment)[:4], study.padded[each]] for each in intruders)
+        whole = [study.padded[trial.signature] for trial in enrolment.trials if trial.kind == "genuine"]
+        passed = (
+            np.mean(
+                [
+                    model.verify(kept(each, slice(int(share * len(each))))).outcome == "accept"
+                    for each in whole
+                ]
+            )
+            for share in (0.5, 0.75)
+        )
         return [
+            *passed,
             *unlike,
             bool(model.outliers),
             *(4 in enrol(each, weights=weights).outliers for each in mixed),
         ]
 
     shares = 100 * np.mean(study.each(caught, "later-visit"), axis=0)
-    rows = [("refused as too unlike to learn", *shares[:3]), ("named as an outlier", *shares[3:])]
+    rows = [("refused as too unlike to learn", *shares[2:5]), ("named as an outlier", *shares[5:])]
     show("Guards, later-visit", ("", *KINDS), rows)
+    print("Accepted: {:.2f}% of first halves, and {:.2f}% of first three quarters".format(*shares[:2]))
 
 
 SECTIONS = {section.__name__: section for section in (protocols, counts, parts, pads, learning, guards)}

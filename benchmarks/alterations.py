@@ -87,7 +87,6 @@ PADS: dict[str, Change] = {
     "60 Hz": lambda ink, rng: rounded(resampled(ink, 60, rng)),
     "240 Hz": lambda ink, rng: rounded(resampled(ink, 240, rng)),
     "5,080 dpi": lambda ink, _: rounded(ink, 5080),
-    "signature_pad's defaults": thinned,
 }
 HOLES: dict[str, Change] = {
     "120 ms lost": lambda ink, _: holed(ink, 12),

@@ -31,6 +31,7 @@ class Evidence(NamedTuple):
     kernels: float  # 0 for a usual genuine signature, and 1 for a usual skilled forgery
     features: float
     slowness: float
+    shape: float
     references: float
 
 
@@ -41,6 +42,7 @@ class Comparison:
         self._kernels = [weights.kernels[name] for name in recipe.kernels]
         self._template = Template(references[0])
         posed = [references[0], *map(self._template.posed, references[1:])]
+        self._usual_shape = median(map(self._template.misfit, posed[1:]))
         self._duration_s = median(map(paced_duration_s, references))
         described = [describe(each, [k for k in self._kernels if k.suits(each)]) for each in posed]
         # A reference confirmed on a pad without pressure takes no part in the kernels that need it.
@@ -74,6 +76,7 @@ class Comparison:
             self._fused(misfits),
             math.log(float(self._classifier.distance(self._features(posed))) + 0.1),
             min(max(slowness, _FASTEST), _SLOWEST),
+            math.log(self._template.misfit(posed) / math.sqrt(self._usual_shape)),
             math.log(len(self.recipe.inks) / USUAL_REFERENCES),
         )
 

@@ -1,4 +1,4 @@
-"""Undo how the pad lay and how the writer sat: turn, slant, stretch and scale a signature onto a reference."""
+"""Undo how the pad lay and the writer sat: turn, slant, stretch and scale a signature onto a reference."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from penward.models.outline import Figure, Points
 from penward.models.signature import Signature
 
 _POINTS = 48
+_NEGLIGIBLE = 0.01
 _STIFFNESS = 0.02  # holds back slant and stretch where the ink is nearly a line
 
 
@@ -25,6 +26,10 @@ class Template:
         turn, skew = _fitted(own.points, target.points, pairs)
         size = target.radius / (own.radius or target.radius or 1)
         return signature.transformed(size * turn, size * skew)
+
+    def misfit(self, posed: Signature) -> float:
+        """How unlike the template's the bare shape is."""
+        return Figure.of(posed, _POINTS).aligned(self._figure)[0] + _NEGLIGIBLE
 
 
 def most_typical(references: Sequence[Signature]) -> int:

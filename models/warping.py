@@ -164,26 +164,27 @@ def warp_path(a: Series, b: Series, penalty: float, absolute: bool) -> tuple[flo
 
 
 @compiled
-def matched_pairs(a: Series, b: Series, penalty: float) -> NDArray[np.int32]:
-    """The first pair of the path of absolute differences, and each that it reaches by a diagonal step."""
-    path = warp_path(a, b, penalty, bool(np.bool_(True)))[1]
+def matched_pairs(a: Series, b: Series, penalty: float) -> tuple[float, NDArray[np.int32]]:
+    """`warp_path` on absolute differences, with only the first pair and those reached by a diagonal step."""
+    cost, path = warp_path(a, b, penalty, bool(np.bool_(True)))  # a bare True would compile it a second time
     count, reached = 1, 0
     for step in range(1, len(path)):
         i, j = path[step, 0], path[step, 1]
         path[count, 0], path[count, 1] = i, j
         count, reached = count + (i + j - reached == 2), i + j
-    return path[:count]
+    return cost, path[:count]
 
 
 @compiled
-def matched_cost(a: Series, b: Series, penalty: float) -> float:
-    """The mean absolute difference over `matched_pairs`, summed over the channels.
+def matched_cost(a: Series, b: Series, penalty: float, slack: float) -> float:
+    """The mean difference over `matched_pairs`, or the whole path's for each frame over `slack`, if greater.
 
-    Frames that one series merely waits through cost nothing: writers pause and linger as freely as forgers.
+    Writers pause and linger as freely as forgers, so frames that one series waits through cost nothing at
+    first. Without the slack's limit, half a signature would match the whole.
     """
-    pairs = matched_pairs(a, b, penalty)
+    cost, pairs = matched_pairs(a, b, penalty)
     total = 0.0
     for channel in range(len(a)):
         for step in range(len(pairs)):
             total += abs(a[channel, np.uintp(pairs[step, 0])] - b[channel, np.uintp(pairs[step, 1])])
-    return total / len(pairs)
+    return max(total / len(pairs), 2 * cost / (a.shape[1] + b.shape[1]) / slack)

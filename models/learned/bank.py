@@ -8,6 +8,7 @@ from penward.models.learned.network import Network
 from penward.models.warping import Series, matched_cost
 
 RIGIDITY = 0.15
+SLACK = 1.3
 
 _SPEED = "speed log_speed acceleration_along"
 _CURVE = "acceleration_across turning turning_size"
@@ -40,4 +41,4 @@ def _needs(inputs: str) -> tuple[str, ...]:
 
 
 def _distance(a: Series, b: Series) -> float:
-    return matched_cost(a, b, RIGIDITY)
+    return matched_cost(a, b, RIGIDITY, SLACK)

@@ -18,8 +18,10 @@ LONGEST_LIFT_S = 0.5
 MOST_SAMPLES = 3000
 
 _LANDING_S = 0.009  # a pad's first report of a stroke often holds a stale position
-_GLIDE_S = 0.12  # how long the pen's speed at a lift or a landing carries into the air
+_GLIDE_S = 0.12  # how long the pen's speed at one sample carries towards the next
 _HEADING_S = 0.009  # the least time over which that speed is measured
+_JITTER_S = 0.004
+_STEADYING = 2  # stamps to each side
 _REACH = 4
 _BELL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.5) ** 2)
 _SMOOTHING = _BELL / _BELL.sum()
@@ -51,7 +53,9 @@ def _ink(t: Floats, contact: Flags) -> tuple[NDArray[np.intp], Floats]:
             first = last + 1
         elif last + 1 == len(t) or not contact[last + 1]:
             landing = t[first]
-            while first < last and t[first] - landing < _LANDING_S:
+            while (
+                first < last and t[first] - landing < _LANDING_S and t[first + 1] - landing < 2.5 * _LANDING_S
+            ):
                 first += 1
             start = clock[count - 1] + min(t[first] - t[samples[count - 1]], LONGEST_LIFT_S) if count else 0.0
             # Stamps that repeat are spread out, or the pen would seem to leap.
@@ -64,21 +68,39 @@ def _ink(t: Floats, contact: Flags) -> tuple[NDArray[np.intp], Floats]:
                 count += 1
             for index in range(count - 1 - (last - first), count):
                 clock[index] = start + clock[index] * (t[last] - t[first]) / (elapsed + 1e-12)
+            _steady(clock[count - 1 - (last - first) : count])
     return samples[: max(count, 1)], clock[: max(count, 1)]
 
 
 @compiled
-def _velocity(
-    x: Floats, y: Floats, samples: NDArray[np.intp], clock: Floats, end: int, inward: int
-) -> complex:
-    """At one end of a stroke."""
-    other = end
-    while abs(clock[other] - clock[end]) < _HEADING_S and 0 <= other + inward < len(samples):
-        if samples[other + inward] != samples[other] + inward:
-            break
-        other += inward
-    moved = complex(x[samples[other]] - x[samples[end]], y[samples[other]] - y[samples[end]])
-    return moved * (inward / max(abs(clock[other] - clock[end]), _HEADING_S))
+def _steady(clock: Floats) -> None:
+    """A browser stamps each point up to some milliseconds late. A regular clock is left unchanged."""
+    stamps = clock.copy()
+    for index in range(1, len(clock) - 1):
+        reach = min(index, len(clock) - 1 - index, _STEADYING)
+        total = 0.0
+        for near in range(index - reach, index + reach + 1):
+            total += (reach + 1 - abs(near - index)) * stamps[near] / (reach + 1) ** 2
+        clock[index] += min(max(total - stamps[index], -_JITTER_S), _JITTER_S)
+
+
+@compiled
+def _velocities(x: Floats, y: Floats, samples: NDArray[np.intp], clock: Floats) -> NDArray[np.complex128]:
+    """At each sample, from its neighbours in the stroke. The nearer in time has more say."""
+    velocities = np.empty(len(samples), np.complex128)
+    for index, sample in enumerate(samples):
+        total, weights = 0j, 1e-9
+        for side in (-1, 1):
+            other = index
+            while abs(clock[other] - clock[index]) < _HEADING_S and 0 <= other + side < len(samples):
+                if samples[other + side] != samples[other] + side or abs(other - index) > _REACH:
+                    break
+                other += side
+            apart = max(abs(clock[other] - clock[index]), _HEADING_S)
+            total += complex(x[samples[other]] - x[sample], y[samples[other]] - y[sample]) * (side / apart**2)
+            weights += (other != index) / apart
+        velocities[index] = total * (1 / weights)
+    return velocities
 
 
 @compiled
@@ -86,7 +108,7 @@ def _track(t: Floats, x: Floats, y: Floats, contact: Flags, pressure: Floats) ->
     samples, clock = _ink(t, contact)
     length = min(max(round(clock[-1] * RATE_HZ / 4), 2) * 4, MOST_SAMPLES)
     rough = np.zeros((4, length + 2 * _REACH))
-    index, back = 0, int(np.intp(-1))  # a bare -1 would compile `_velocity` a second time
+    index, velocities = 0, _velocities(x, y, samples, clock)
     for tick in range(length + 2 * _REACH):
         now = clock[-1] * min(max(tick - _REACH, 0), length - 1) / (length - 1)
         while index + 2 < len(clock) and clock[index + 1] < now:
@@ -96,15 +118,11 @@ def _track(t: Floats, x: Floats, y: Floats, contact: Flags, pressure: Floats) ->
         share = min((now - clock[index]) / (clock[following] - clock[index] + 1e-9), 1.0)
         place = complex(x[before] - x[samples[0]], y[before] - y[samples[0]])
         step = complex(x[after] - x[before], y[after] - y[before])
-        if after > before + 1:
-            glide, rest = min(clock[following] - clock[index], _GLIDE_S), 1 - share
-            leaving = _velocity(x, y, samples, clock, index, back)
-            landing = _velocity(x, y, samples, clock, following, -back)
-            place += step * share**2 * (1 + 2 * rest) + glide * share * rest * (
-                leaving * rest - landing * share
-            )
-        else:
-            place += step * share
+        # A cubic, as a line would flatten the turns that a slow or sparse pad skips over.
+        glide, rest = min(clock[following] - clock[index], _GLIDE_S), 1 - share
+        place += step * share**2 * (1 + 2 * rest)
+        place += glide * share * rest * (velocities[index] * rest - velocities[following] * share)
+        if after == before + 1:
             rough[CONTACT, tick] = 1.0
             if len(pressure):
                 rough[PRESSURE, tick] = pressure[before] + share * (pressure[after] - pressure[before])

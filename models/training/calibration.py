@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from scipy.optimize import minimize
 
+from penward.models.comparison import Evidence
 from penward.models.enrolment import enrol
 from penward.models.evaluation.dataset import Dataset
 from penward.models.evaluation.draws import FieldProtocol, draw_enrolments
@@ -16,7 +17,10 @@ from penward.models.weights import Calibration, Weights
 SKILLED_ACCEPTED: dict[Level, float] = {"convenient": 0.10, "standard": 0.05, "strict": 0.01}
 
 _LEARNABLE = 0.75  # of skilled forgeries. Any fewer, and genuine signatures would be refused too
-_LEAST_SLOPE = 0.3  # every part keeps a small say, for forgers unlike these
+# Every part keeps a say, for forgers unlike these. That of shape is what keeps strangers out.
+_LEAST_SLOPES = {"kernels": 1.0, "features": 0.3, "slowness": 0.3, "shape": 3.0}
+_SHAPE = Evidence._fields.index("shape")
+_ORDINARY_SHAPES = 0.95  # of genuine signatures
 _SEED = 1  # not that of an evaluation
 # Protocol, references and draws. A first visit is too short for twelve.
 _ENROLMENTS: tuple[tuple[FieldProtocol, int, int], ...] = (
@@ -50,15 +54,26 @@ def calibrate(folds: list[Trials]) -> Calibration:
     """Logistic regression with the two classes equally likely."""
     genuine, skilled = (np.vstack(rows) for rows in zip(*folds, strict=True))
 
+    ordinary_shape = float(np.quantile(genuine[:, _SHAPE], _ORDINARY_SHAPES))
+    parts = [rows[:, :-1].copy() for rows in (genuine, skilled)]
+    for rows in parts:
+        rows[:, _SHAPE] = np.maximum(rows[:, _SHAPE] - ordinary_shape, 0)
+
     def loss(fitted: Floats) -> float:
-        for_genuine, for_skilled = (fitted[0] - rows[:, :-1] @ fitted[1:] for rows in (genuine, skilled))
+        for_genuine, for_skilled = (fitted[0] - rows @ fitted[1:] for rows in parts)
         return float(np.logaddexp(0, -for_genuine).mean() + np.logaddexp(0, for_skilled).mean())
 
-    bias, *slopes = minimize(loss, np.ones(4), bounds=[(None, None), *[(_LEAST_SLOPE, None)] * 3]).x.tolist()
+    bounds = [(None, None), *((least, None) for least in _LEAST_SLOPES.values())]
+    bias, *slopes = minimize(loss, np.ones(len(bounds)), bounds=bounds).x.tolist()
     # The count of references is offset so that each count lets in the same share of forgeries.
-    odds, counts = bias - skilled[:, :-1] @ slopes, np.unique(skilled[:, -1])
+    odds, counts = bias - parts[1] @ slopes, np.unique(skilled[:, -1])
     edges = [np.quantile(odds[skilled[:, -1] == count], 1 - SKILLED_ACCEPTED["standard"]) for count in counts]
-    calibration = Calibration(bias, slopes[0], slopes[1], slopes[2], float(np.polyfit(counts, edges, 1)[0]))
+    calibration = Calibration(
+        bias,
+        **dict(zip(_LEAST_SLOPES, slopes, strict=True)),
+        references=float(np.polyfit(counts, edges, 1)[0]),
+        ordinary_shape=ordinary_shape,
+    )
     scores = [calibration.score(*row) for row in skilled.tolist()]
     return msgspec.structs.replace(
         calibration,

@@ -15,8 +15,8 @@ from penward.models.training.writers import Hand
 from penward.models.weights import Gauge
 
 # Worth is this power of how far a kernel parts the classes, relative to the best.
-_WORTH_POWER = 8
-_AS_GOOD = 0.92  # so few writers cannot rank kernels that are closer than this
+_WORTH_POWER = 12
+_AS_GOOD = 0.88  # so few writers cannot rank kernels that are closer than this
 
 
 def gauge(kernels: Sequence[Kernel], hands: Sequence[Hand]) -> dict[str, Gauge]:

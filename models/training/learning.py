@@ -73,10 +73,10 @@ def _drawn(hand: Hand, rng: np.random.Generator) -> list[Signature]:
 
 
 def _distances(outputs: Tensor, spans: NDArray[np.intp]) -> Tensor:
-    """`matched_cost` for each of `_PAIRS`."""
+    """`matched_cost` with unlimited slack, for each of `_PAIRS`."""
     frames = outputs.detach().numpy()
     series = [as_series(frames[start:stop]) for start, stop in spans]
-    matches = [matched_pairs(series[a], series[b], RIGIDITY) + spans[(a, b), 0] for a, b in _PAIRS]
+    matches = [matched_pairs(series[a], series[b], RIGIDITY)[1] + spans[(a, b), 0] for a, b in _PAIRS]
     own, other = torch.from_numpy(np.concatenate(matches).T.copy())
     gaps = (outputs.index_select(0, own) - outputs.index_select(0, other)).abs().sum(dim=1)
     return torch.segment_reduce(gaps, "mean", lengths=torch.tensor(list(map(len, matches))))

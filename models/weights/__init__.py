@@ -20,7 +20,7 @@ from penward.models.verdict import Level
 
 SHIPPED = Path(__file__).with_name("shipped.npz")
 
-_LEAST_WORTH = 0.2
+_LEAST_WORTH = 0.5
 
 
 class Gauge(NamedTuple):
@@ -38,13 +38,19 @@ class Calibration(msgspec.Struct, frozen=True):
     kernels: float = 1.0
     features: float = 0.0
     slowness: float = 0.0
+    shape: float = 0.0
     references: float = 0.0
+    # Forgers copy shape well, so it counts only past this, where it tells of another signature altogether.
+    ordinary_shape: float = 0.0
     thresholds: dict[Level, float] = {}
     unlike: float = 0.0  # the score below which a signature is not learnt
 
-    def score(self, kernels: float, features: float, slowness: float, references: float) -> float:
+    def score(
+        self, kernels: float, features: float, slowness: float, shape: float, references: float
+    ) -> float:
         against = self.kernels * kernels + self.features * features + self.slowness * slowness
-        return 1 / (1 + math.exp(min(against + self.references * references - self.bias, 700)))
+        against += self.shape * max(shape - self.ordinary_shape, 0) + self.references * references
+        return 1 / (1 + math.exp(min(against - self.bias, 700)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ def test_calibration_lets_in_the_stated_shares_for_any_number_of_references():
 
     def trials(mean):
         counts = rng.choice(np.log([0.6, 1, 2.4]), 20_000)
-        return np.column_stack([rng.normal(mean - 0.2 * counts, 0.3), rng.normal(0, 1, (20_000, 2)), counts])
+        return np.column_stack([rng.normal(mean - 0.2 * counts, 0.3), rng.normal(0, 1, (20_000, 3)), counts])
 
     calibration, fresh = calibrate([Trials(trials(0), trials(1))]), trials(1)
     scores = np.array([calibration.score(*row) for row in fresh])

@@ -77,6 +77,8 @@ def test_the_matched_cost_is_the_mean_over_the_diagonal_steps(pair, penalty):
     a, b = map(as_series, pair)
     path = warp_path(a, b, penalty, True)[1]
     diagonal = path[np.append(True, np.diff(path, axis=0).all(axis=1))]
-    assert matched_pairs(a, b, penalty).tolist() == diagonal.tolist()
+    assert matched_pairs(a, b, penalty)[1].tolist() == diagonal.tolist()
     gaps = np.abs(pair[0][diagonal[:, 0]] - pair[1][diagonal[:, 1]]).sum(axis=1)
-    assert matched_cost(a, b, penalty) == pytest.approx(gaps.mean(), rel=1e-4)
+    assert matched_cost(a, b, penalty, 1e9) == pytest.approx(gaps.mean(), rel=1e-4)
+    whole = 2 * plain_cost(*pair, penalty, 1) / (len(pair[0]) + len(pair[1]))
+    assert matched_cost(a, b, penalty, 1.25) == pytest.approx(max(gaps.mean(), whole / 1.25), rel=1e-4)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.alterations import PADS
+from benchmarks.alterations import PADS, kept
 from penward.models import EnrolmentError, ModelsError, Signature, UnlikeError, WriterModel, enrol
 from penward.models.errors import ModelFormatError
 from penward.models.evaluation.profile import pad_profile
@@ -63,6 +63,13 @@ def test_real_writers_are_told_from_their_forgers(real):
         for part in (slice(10, 20), slice(20, 40))
     )
     assert equal_error_rate(genuine, forged) < 0.07
+
+
+def test_half_a_signature_is_not_the_whole(real):
+    for model, signatures in real:
+        for each in signatures[5:8]:
+            for half in (slice(len(each) // 2), slice(len(each) // 2, None)):
+                assert model.verify(kept(each, half)).outcome != "accept"
 
 
 def test_writers_end_with_different_kernels_and_features(real):
