@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from penward.models.errors import EnrolmentError
 from penward.models.packing import pack_ink
-from penward.models.posing import most_typical
+from penward.models.posing import most_typical, strays
 from penward.models.quality import capture_fault, too_simple
 from penward.models.recipe import Recipe
 from penward.models.replay import is_copy, sketch
@@ -27,7 +27,9 @@ def enrol(
     inks = [pack_ink(references[index]) for index in order]
     model = WriterModel(Recipe(weights.id, inks, len(inks), [], prune, {}, []), weights).rebuilt()
     misfits = sorted(zip(model.comparison.left_out(), order, strict=True), reverse=True)
-    model.outliers = [index for misfit, index in misfits if misfit > _OUTLYING]
+    # Where no two agree, the allowance for a loose hand would excuse them all.
+    alone = strays(references)
+    model.outliers = [index for misfit, index in misfits if misfit > _OUTLYING or index in alone]
     return model
 
 

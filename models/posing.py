@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from penward.models.jit import compiled
 from penward.models.outline import Figure, Points
-from penward.models.signature import Signature
+from penward.models.signature import Floats, Signature
 
 _POINTS = 48
 _NEGLIGIBLE = 0.01
+_ANOTHER_SIGNATURE = 10  # a misfit. One writer's is about 3, and that of two writers about 20
 _STIFFNESS = 0.02  # holds back slant and stretch where the ink is nearly a line
 
 
@@ -34,8 +35,18 @@ class Template:
 
 def most_typical(references: Sequence[Signature]) -> int:
     """The reference whose shape is closest to the others', which makes the best template."""
+    return int(_shape_misfits(references).sum(axis=1).argmin())
+
+
+def strays(references: Sequence[Signature]) -> list[int]:
+    """The references that are another signature altogether than each of the rest."""
+    nearest = np.sort(_shape_misfits(references), axis=1)[:, 1]
+    return [index for index, misfit in enumerate(nearest) if misfit > _ANOTHER_SIGNATURE]
+
+
+def _shape_misfits(references: Sequence[Signature]) -> Floats:
     figures = [Figure.of(reference, _POINTS) for reference in references]
-    return int(np.argmin([sum(figure.aligned(other)[0] for other in figures) for figure in figures]))
+    return np.array([[figure.aligned(other)[0] for other in figures] for figure in figures])
 
 
 @compiled

@@ -116,6 +116,7 @@ def test_the_reference_that_does_not_fit_is_named():
     assert ada().outliers == []
     assert enrol([BEN.genuine(0), *REFERENCES[:4]]).outliers == [0]
     assert enrol([*REFERENCES[:2], BEN.genuine(0)]).outliers == [2]
+    assert len(enrol([SyntheticWriter(seed).genuine(0) for seed in range(5)]).outliers) >= 4
 
 
 @pytest.mark.parametrize(
