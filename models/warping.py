@@ -147,20 +147,23 @@ def warp_path(a: Series, b: Series, penalty: float, absolute: bool) -> tuple[flo
     table = _fill(a, b, penalty, absolute, kept)
     path = np.zeros((n + m - 1, 2), np.int32)
     i, j, place = n - 1, m - 1, n + m - 2
+    # `here` follows `_place` by steps, as its divisions would cost more than filling the table.
+    here, row, size = _place(i, j, band, kept), i % band, band * WIDTH
+    cost = float(table[here])
     while i or j:
         path[place, 0], path[place, 1] = i, j
         place -= 1
         if not (i and j):
             i, j = max(i - 1, 0), max(j - 1, 0)
             continue
-        above, beside = table[_place(i - 1, j, band, kept)], table[_place(i, j - 1, band, kept)]
-        if table[_place(i - 1, j - 1, band, kept)] <= min(above, beside) + penalty:
-            i, j = i - 1, j - 1
-        elif above <= beside:
-            i -= 1
-        else:
-            j -= 1
-    return float(table[_place(n - 1, m - 1, band, kept)]), path[place:]
+        up = here - WIDTH - (row == 0)
+        above, beside = table[np.uintp(up)], table[np.uintp(here - size)]
+        diagonal = table[np.uintp(up - size)] <= min(above, beside) + penalty
+        if diagonal or above <= beside:
+            i, here, row = i - 1, up, (row or band) - 1
+        if diagonal or above > beside:
+            j, here = j - 1, here - size
+    return cost, path[place:]
 
 
 @compiled
