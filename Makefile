@@ -39,12 +39,12 @@ SVC ?= ../shared/data/svc2004/Task2.zip
 bench: .venv/dev.installed .venv/bench.installed
 	SVC=$(SVC) $(BIN)/python -m benchmarks.speed $(ONLY)
 
-# Needs apt. Emulation is ten or more times slower, so TESTS may name fewer.
-TESTS ?= tests/models
+# Needs apt. Emulated vectors are so slow that only the compiled code's tests run, unless TESTS=tests/models.
+TESTS ?= tests/models/features $(patsubst %,tests/models/test_%.py,warping learned kernels outline replay)
 .PHONY: test-arm
 test-arm: build/arm/python
 	$(BIN)/python -m rigs.arm.agreement record build/arm/scores
-	build/arm/python -m rigs.arm.agreement check build/arm/scores
+	build/arm/python -u -m rigs.arm.agreement check build/arm/scores
 	build/arm/python -m pytest --timeout 3600 $(TESTS)
 
 build/arm/python: rigs/arm/prepare.sh .venv/dev.installed
