@@ -46,10 +46,22 @@ def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 def _splat(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        return _in_every_lane(builder, args[0])
 
     return _LANES(types.float32), emit
+
+
+def _spread(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, args), ir.FloatType().as_pointer())
+        return _in_every_lane(builder, builder.load(address))
+
+    return _LANES(array, types.intp), emit
+
+
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
 def _shifted(_: Any, vector: Any, first: Any) -> Any:
@@ -90,6 +102,7 @@ def _add_gap(_: Any, total: Any, left: Any, right: Any, absolute: Any) -> Any:
 load = intrinsic(_load)
 store = intrinsic(_store)
 splat = intrinsic(_splat)
+spread = intrinsic(_spread)  # `splat` of the value at an offset, as for `load`
 shifted = intrinsic(_shifted)  # each value moves up one lane, and lane 0 is the second argument's
 add = _pairwise(lambda builder, left, right: builder.fadd(left, right, flags=_FUSE))
 multiply = _pairwise(lambda builder, left, right: builder.fmul(left, right, flags=_FUSE))

@@ -15,7 +15,7 @@ from penward.models.warping import Series
 STEM_TAPS = 7
 BLOCK_TAPS = 3
 
-_TOGETHER = 4  # frames that share each load of a weight
+_TOGETHER = 6  # frames that share each load of a weight: as many as arm64's registers hold
 
 
 class Network(NamedTuple):
@@ -37,22 +37,19 @@ def _convolved(frames: Series, first: int, count: int, dilation: int, matrix: Se
     result = np.empty((count + _TOGETHER, outputs), np.float32)
     for frame in range(0, count, _TOGETHER):
         for output in range(0, outputs, WIDTH):
-            a = b = c = d = lanes.load(matrix, (len(matrix) - 1) * outputs + output)
+            a = b = c = d = e = f = lanes.load(matrix, (len(matrix) - 1) * outputs + output)
             for tap in range(len(matrix) // inputs):
-                # Unsigned, so that numba does not test each index for a count from the end.
-                at, row = np.uintp(first + frame + tap * dilation), tap * inputs * outputs + output
-                second, third, fourth = at + np.uintp(1), at + np.uintp(2), at + np.uintp(3)
+                at, row = (first + frame + tap * dilation) * inputs, tap * inputs * outputs + output
                 for column in range(inputs):
-                    weight, source = lanes.load(matrix, row + column * outputs), np.uintp(column)
-                    a = lanes.add(a, lanes.multiply(weight, lanes.splat(frames[at, source])))
-                    b = lanes.add(b, lanes.multiply(weight, lanes.splat(frames[second, source])))
-                    c = lanes.add(c, lanes.multiply(weight, lanes.splat(frames[third, source])))
-                    d = lanes.add(d, lanes.multiply(weight, lanes.splat(frames[fourth, source])))
-            place = frame * outputs + output
-            lanes.store(result, place, a)
-            lanes.store(result, place + outputs, b)
-            lanes.store(result, place + 2 * outputs, c)
-            lanes.store(result, place + 3 * outputs, d)
+                    weight, source = lanes.load(matrix, row + column * outputs), at + column
+                    a = lanes.add(a, lanes.multiply(weight, lanes.spread(frames, source)))
+                    b = lanes.add(b, lanes.multiply(weight, lanes.spread(frames, source + inputs)))
+                    c = lanes.add(c, lanes.multiply(weight, lanes.spread(frames, source + 2 * inputs)))
+                    d = lanes.add(d, lanes.multiply(weight, lanes.spread(frames, source + 3 * inputs)))
+                    e = lanes.add(e, lanes.multiply(weight, lanes.spread(frames, source + 4 * inputs)))
+                    f = lanes.add(f, lanes.multiply(weight, lanes.spread(frames, source + 5 * inputs)))
+            for later, sums in enumerate((a, b, c, d, e, f)):
+                lanes.store(result, (frame + later) * outputs + output, sums)
     return result
 
 
