@@ -57,7 +57,7 @@ def test_a_real_signature_scores_alike_through_the_library_the_command_line_mqtt
     model = enrol(references)
     for interface in ("file", "sent", "pad"):  # a writer each, or the later ones would be replays
         shop.terminal.ask("enrol", writer=interface, signatures=[each.to_json() for each in references])
-    for number, outcome in ((6, "accept"), (21, "reject")):
+    for number, outcome in ((6, "accept"), (26, "reject")):
         signature = read_signature(path := svc_file(3, number))
         verdict = model.verify(signature)
         request_id = arm(shop, "pad")
