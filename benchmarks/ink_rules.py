@@ -17,13 +17,13 @@ from tabulate import tabulate
 from benchmarks import alterations
 from penward.models import finishing, quality, reasons, replay
 from penward.models.evaluation.dataset import load_dataset
+from penward.models.evaluation.folds import FOLDS
 from penward.models.evaluation.profile import pad_profile
 from penward.models.formats import signature_from_json
 from penward.models.signature import Floats, Signature
 from penward.models.synthesis import SyntheticWriter
 
 DRAWS = 10
-FOLDS = 5
 PATIENCES = [
     finishing.Patience(*constants)
     for constants in itertools.product((0.25, 0.3, 0.35, 0.4), (1.0, 2.0), (1.25, 1.6), (0.6, 0.8))

@@ -14,18 +14,16 @@ from penward.models.kernels import KERNELS
 from penward.models.learned.bank import INPUTS, learned_kernels
 from penward.models.training.calibration import calibrate, gather
 from penward.models.training.gauging import gauge
-from penward.models.training.learning import STEPS, train_network
+from penward.models.training.learning import train_network
 from penward.models.training.writers import Hand
 from penward.models.weights import Calibration, Weights
 
 
-def train_all(dataset: Dataset, steps: int = STEPS) -> tuple[Weights, list[Weights]]:
+def train_all(dataset: Dataset) -> tuple[Weights, list[Weights]]:
     """A fold's calibration comes from the other folds' trials, and the shipped one from them all."""
     seen = [[w for w in dataset.writers if w not in held_out(dataset, fold).writers] for fold in range(FOLDS)]
     seen.append(list(dataset.writers))
-    *folds, whole = map_jobs(
-        lambda at: _fitted(dataset, seen[at], at, steps), range(FOLDS + 1), progress="networks"
-    )
+    *folds, whole = map_jobs(lambda at: _fitted(dataset, seen[at], at), range(FOLDS + 1), progress="networks")
     padded = dataset.mapped(pad_profile)
     trials = map_jobs(
         lambda at: gather(held_out(padded, at), folds[at]), range(FOLDS), progress="calibration"
@@ -36,9 +34,9 @@ def train_all(dataset: Dataset, steps: int = STEPS) -> tuple[Weights, list[Weigh
     return replace(whole, calibration=calibrate(trials)), folds
 
 
-def _fitted(dataset: Dataset, writers: Sequence[Writer], seed: int, steps: int) -> Weights:
+def _fitted(dataset: Dataset, writers: Sequence[Writer], seed: int) -> Weights:
     hands = [Hand.of(dataset, writer) for writer in writers]
-    networks = {name: train_network(hands, name, (seed, at), steps) for at, name in enumerate(INPUTS)}
+    networks = {name: train_network(hands, name, (seed, at)) for at, name in enumerate(INPUTS)}
     # A model keeps no tilt, as no supported pad reports it.
     kernels = [k for k in (KERNELS | learned_kernels(networks)).values() if set(k.needs) <= {"pressure"}]
     rows = [
