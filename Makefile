@@ -40,7 +40,7 @@ bench: .venv/dev.installed .venv/bench.installed
 	SVC=$(SVC) $(BIN)/python -m benchmarks.speed $(ONLY)
 
 # Needs apt. Emulated vectors are so slow that only the compiled code's tests run, unless TESTS=tests/models.
-TESTS ?= tests/models/features $(patsubst %,tests/models/test_%.py,warping learned kernels outline replay)
+TESTS ?= $(patsubst %,tests/models/%,features numeric kernels preprocess/test_outline.py test_replay.py)
 .PHONY: test-arm
 test-arm: build/arm/python
 	$(BIN)/python -m rigs.arm.agreement record build/arm/scores

@@ -22,10 +22,10 @@ from penward.models.evaluation.profile import pad_profile
 from penward.models.evaluation.report import DetCurves, Report
 from penward.models.evaluation.scoring import Scored, score_enrolment
 from penward.models.features import NAMES
-from penward.models.recipe import Recipe
 from penward.models.synthesis.pads import rounded
 from penward.models.verdict import LEVELS, Level
-from penward.models.weights import Weights
+from penward.models.verifier.template import Recipe
+from penward.models.verifier.weights import Weights
 
 Result = TypeVar("Result")
 Variants = dict[str, Scored]

@@ -6,7 +6,7 @@ import numpy as np
 
 from penward.drivers.settings import DriverName
 from penward.drivers.simulators import through_pad
-from penward.edge.ink import from_samples, to_samples
+from penward.edge.capture.ink import from_samples, to_samples
 from penward.models.formats.units import MM_PER_PIXEL
 from penward.models.signature import Flags, Signature
 from penward.models.synthesis.pads import resampled, rounded

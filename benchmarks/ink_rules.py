@@ -15,17 +15,19 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks import alterations
-from penward.models import finishing, quality, reasons, replay
+from penward.models import replay
 from penward.models.evaluation.dataset import load_dataset
 from penward.models.evaluation.folds import FOLDS
 from penward.models.evaluation.profile import pad_profile
 from penward.models.formats import signature_from_json
+from penward.models.preprocess import endpointing, quality
 from penward.models.signature import Floats, Signature
 from penward.models.synthesis import SyntheticWriter
+from penward.models.verifier import reasons
 
 DRAWS = 10
 PATIENCES = [
-    finishing.Patience(*constants)
+    endpointing.Patience(*constants)
     for constants in itertools.product((0.25, 0.3, 0.35, 0.4), (1.0, 2.0), (1.25, 1.6), (0.6, 0.8))
 ]
 TARGET_CUT_SHORT = 0.0025
@@ -93,13 +95,13 @@ def lifts(signature: Signature) -> list[tuple[Signature, float]]:
     ]
 
 
-def closing_trials(writer: Writer, patiences: list[finishing.Patience], rng: np.random.Generator) -> Floats:
+def closing_trials(writer: Writer, patiences: list[endpointing.Patience], rng: np.random.Generator) -> Floats:
     """For each later-visit trial and each patience: the last wait, and whether an earlier one ran out."""
     genuine = list(map(pad_profile, writer.genuine))
     later = list(map(lifts, genuine[10:]))
     trials = []
     for _ in range(DRAWS):
-        habit = finishing.ClosingHabit.of([genuine[index] for index in rng.choice(10, 5, replace=False)])
+        habit = endpointing.ClosingHabit.of([genuine[index] for index in rng.choice(10, 5, replace=False)])
         for moments in later:
             progresses = [habit.progress(ink) for ink, _ in moments]
             waits = np.array([[habit.wait(at, patience) for at in progresses] for patience in patiences])
@@ -120,7 +122,7 @@ def closing_pauses(writers: list[Writer]) -> None:
         held_out.append(trials[tested][..., chosen])
     results = {
         "chosen on the other folds": np.concatenate(held_out),
-        "shipped, which saw every writer": trials[..., PATIENCES.index(finishing.PATIENCE)],
+        "shipped, which saw every writer": trials[..., PATIENCES.index(endpointing.PATIENCE)],
     }
     rows = [
         (name, *np.percentile(result[..., 0], (50, 90, 99)), 100 * result[..., 1].mean())
@@ -161,7 +163,7 @@ def timings(writers: list[Writer]) -> None:
 
 def timed_calls(writer: Writer) -> dict[str, Callable[[], object]]:
     references, query = writer.genuine[:5], pad_profile(writer.genuine[19])
-    habit, manner = finishing.ClosingHabit.of(references), reasons.Manner.of(references)
+    habit, manner = endpointing.ClosingHabit.of(references), reasons.Manner.of(references)
     sketches = [replay.sketch(signature) for signature in writer.genuine[:10] * 4]
     channels, decoded = query.channels, query.to_json()
     return {
@@ -169,7 +171,7 @@ def timed_calls(writer: Writer) -> dict[str, Callable[[], object]]:
         "signature_from_json": lambda: signature_from_json(decoded),
         "capture_fault": lambda: quality.capture_fault(query),
         "sketch, and is_copy against 40": lambda: replay.is_copy(replay.sketch(query), sketches),
-        "closing_pause": lambda: finishing.closing_pause(habit, query),
+        "closing_pause": lambda: endpointing.closing_pause(habit, query),
         "main_difference": lambda: reasons.main_difference(manner, query),
     }
 

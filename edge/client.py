@@ -13,10 +13,10 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from penward.edge.decision import Decision, check_decision
-from penward.edge.errors import Refusal
-from penward.edge.mqtt.credentials import Credentials, explain
-from penward.edge.requests import Ending
+from penward.edge.broker.credentials import Credentials, explain
+from penward.edge.protocol.decisions import Decision, check_decision
+from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.protocol.requests import Ending
 from penward.edge.settings import MqttSettings
 from penward.models.verdict import Level
 
@@ -69,8 +69,8 @@ class Till:
         )
         asked = self._terminal, request["id"], writer, context, "pad" if signature is None else "sent"
         if (decision.terminal, decision.id, decision.writer, decision.context, decision.source) != asked:
-            raise Refusal(
-                "bad_proof", "the terminal signed this decision for another request: do not act on it"
+            raise Fault(
+                "bad_proof", "the terminal signed this decision for another request", "do not act on it"
             )
         return decision
 
@@ -98,10 +98,10 @@ class Till:
                     may_hold_pad = False
                     if message["status"] == "ok":
                         return message["data"]
-                    raise Refusal(**message["error"])
+                    raise Refusal.from_json(message["error"])
         except queue.Empty:
             advice = "see that it is online, and that the broker's access list admits this till"
-            raise Refusal("no_answer", f"terminal {self._terminal} did not answer: {advice}") from None
+            raise Fault("no_answer", f"terminal {self._terminal} did not answer", advice) from None
         finally:
             if may_hold_pad:  # nobody is left to hear the verdict, so the next customer must not sign for it
                 self.cancel()
@@ -175,7 +175,7 @@ class Till:
             fault = explain(error) or "it did not answer"
         if isinstance(fault, str):
             self.close()
-            raise Refusal("no_broker", "no broker at {}:{}: {}".format(*self._broker.address, fault))
+            raise Fault("no_broker", "no broker at {}:{}: {}".format(*self._broker.address, fault))
         return client
 
     def _receive(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:

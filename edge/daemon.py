@@ -11,14 +11,14 @@ from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from penward.edge.errors import Refusal
-from penward.edge.local.front import LocalFront
-from penward.edge.notify import heartbeat_s, notify
+from penward.edge.api.local.front import LocalFront
+from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.runtime.systemd import heartbeat_s, notify
+from penward.edge.runtime.warm_up import warm_up
 from penward.edge.service import Service
 from penward.edge.service.terminal import Terminal
 from penward.edge.settings import Settings
 from penward.edge.store import Store, snapshots
-from penward.edge.warming import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
 
 async def run(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. The caller holds the state folder's lock."""
+    from penward.edge.api.mqtt.front import MqttFront
     from penward.edge.fleet.link import Link
-    from penward.edge.mqtt.front import MqttFront
 
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -55,7 +55,7 @@ async def run(settings: Settings) -> None:
             front = MqttFront(service, settings.mqtt)
             parts += [front.run, Link(service.terminal.replica, front.broker).run]
         if settings.console:
-            from penward.edge.console.front import ConsoleFront
+            from penward.edge.api.console.front import ConsoleFront
 
             parts.append(ConsoleFront(service, settings.console).run)
         service.terminal.pad.start()
@@ -105,7 +105,7 @@ async def _heartbeat(terminal: Terminal) -> None:
         _tidy(terminal, expire=due)
         if due:
             expired_at = time.monotonic()
-    raise Refusal("internal", "the pad's reader died: please report it with the daemon's log")
+    raise Fault("internal", "the pad's reader died", "please report it with the daemon's log")
 
 
 def _tidy(terminal: Terminal, expire: bool) -> None:

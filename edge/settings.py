@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from penward.drivers.settings import PadSettings
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Mistake
 from penward.models.verdict import Level
 
 SYSTEM_SETTINGS = Path("/etc/penward/penward.toml")
@@ -118,11 +118,11 @@ def load_settings(path: Path | None) -> Settings:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         return msgspec.convert(table, Settings, dec_hook=beside_the_file)
     except OSError as error:
-        raise Refusal("bad_settings", f"{file}: cannot be read: {error.strerror}") from None
+        raise Mistake("bad_settings", f"{file}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise Refusal("bad_settings", f"{file}: is not UTF-8 text: save it as UTF-8") from None
+        raise Mistake("bad_settings", f"{file}: is not UTF-8 text", "save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise Refusal("bad_settings", f"{file}: {error} (docs/settings.md lists every setting)") from None
+        raise Mistake("bad_settings", f"{file}: {error} (docs/settings.md lists every setting)") from None
 
 
 def _is_this_machine(host: str) -> bool:

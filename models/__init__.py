@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from penward.models.enrolment import enrol as enrol
     from penward.models.errors import EnrolmentError as EnrolmentError
     from penward.models.errors import ModelsError as ModelsError
     from penward.models.errors import SignatureError as SignatureError
     from penward.models.errors import UnlikeError as UnlikeError
     from penward.models.formats import read_signature as read_signature
+    from penward.models.numeric.dtw import dtw as dtw
     from penward.models.signature import Signature as Signature
     from penward.models.verdict import Verdict as Verdict
-    from penward.models.warping import dtw as dtw
-    from penward.models.writer import WriterModel as WriterModel
+    from penward.models.verifier.enrolment import enrol as enrol
+    from penward.models.verifier.model import WriterModel as WriterModel
 
 _HOMES = {
     "EnrolmentError": "errors",
@@ -22,9 +22,9 @@ _HOMES = {
     "SignatureError": "errors",
     "UnlikeError": "errors",
     "Verdict": "verdict",
-    "WriterModel": "writer",
-    "dtw": "warping",
-    "enrol": "enrolment",
+    "WriterModel": "verifier.model",
+    "dtw": "numeric.dtw",
+    "enrol": "verifier.enrolment",
     "read_signature": "formats",
 }
 __all__ = list(_HOMES)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from penward.models.jit import compiled
-from penward.models.outline import Points, outline
+from penward.models.numeric.jit import compiled
+from penward.models.preprocess.outline import Points, outline
 from penward.models.signature import Flags, Floats, Signature
 
 Track = NDArray[np.float32]  # a sketch's running sums: rows of x, y and steps in the air

@@ -5,14 +5,16 @@ import json
 import struct
 from collections.abc import Callable
 
-from penward.models import finishing, quality, reasons, replay
+from penward.models import replay
 from penward.models.errors import SignatureError
 from penward.models.formats import parse_ink
 from penward.models.formats.iso import write_iso
 from penward.models.formats.json_ink import write_json
 from penward.models.formats.table import write_table
+from penward.models.preprocess import endpointing, quality
 from penward.models.signature import Signature
 from penward.models.synthesis import SyntheticWriter
+from penward.models.verifier import reasons
 from rigs.fuzzing import Target, main
 
 _INKML = b"""<ink xmlns="http://www.w3.org/2003/InkML"><definitions><context xml:id="c">
@@ -63,7 +65,7 @@ def _iso_2014() -> bytes:
 
 
 def _reader_and_rules(references: list[Signature]) -> Callable[[bytes], None]:
-    habit, manner = finishing.ClosingHabit.of(references), reasons.Manner.of(references)
+    habit, manner = endpointing.ClosingHabit.of(references), reasons.Manner.of(references)
     sketches = [replay.sketch(reference) for reference in references]
 
     def run(data: bytes) -> None:
@@ -73,7 +75,7 @@ def _reader_and_rules(references: list[Signature]) -> Callable[[bytes], None]:
         sketch = replay.sketch(signature)
         replay.is_copy(sketch, [sketch, *sketches])
         reasons.main_difference(manner, signature)
-        if not 0 < finishing.closing_pause(habit, signature) <= finishing.LONGEST_WAIT_S:
+        if not 0 < endpointing.closing_pause(habit, signature) <= endpointing.LONGEST_WAIT_S:
             raise AssertionError("the closing pause is out of range")
         write_iso(signature)
 

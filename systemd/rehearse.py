@@ -6,9 +6,9 @@ The installer runs this to prove a release before it switches to it, and to comp
 import tempfile
 from pathlib import Path
 
-from penward.edge.local.client import connect
+from penward.edge.api.local.client import connect
+from penward.edge.runtime.warm_up import warm_up
 from penward.edge.settings import Settings
-from penward.edge.warming import warm_up
 from penward.models.synthesis import SyntheticWriter
 
 

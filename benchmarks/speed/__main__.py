@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from penward.edge.bench.table import table
+from penward.edge.cli.bench.table import table
 
 SECTIONS = ("warping", "library", "commands", "mqtt", "pad", "console", "fleet")
 

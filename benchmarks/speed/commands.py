@@ -5,9 +5,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.speed.shop import STORES, stocked
-from penward.edge.bench.gauges import seconds
-from penward.edge.bench.hands import signed
-from penward.edge.bench.table import Row
+from penward.edge.cli.bench.gauges import seconds
+from penward.edge.cli.bench.hands import signed
+from penward.edge.cli.bench.table import Row
 from penward.models.formats import write_signature
 from tests.system.rig import Mosquitto, Terminal
 

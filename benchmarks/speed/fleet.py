@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.speed.shop import stock
-from penward.edge.bench.gauges import memory_mb, percentile_ms, processor_percent, seconds
-from penward.edge.bench.table import Row
+from penward.edge.cli.bench.gauges import memory_mb, percentile_ms, processor_percent, seconds
+from penward.edge.cli.bench.table import Row
 from penward.edge.store import STORE_FILE
 from penward.models import enrol
 from penward.models.synthesis import SyntheticWriter

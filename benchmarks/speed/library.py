@@ -9,9 +9,9 @@ from dtaidistance.dtw_ndim import distance_fast
 
 from benchmarks.speed import real
 from benchmarks.speed.shop import DURATIONS_S, REFERENCES
-from penward.edge.bench.gauges import seconds
-from penward.edge.bench.hands import signed
-from penward.edge.bench.table import Row
+from penward.edge.cli.bench.gauges import seconds
+from penward.edge.cli.bench.hands import signed
+from penward.edge.cli.bench.table import Row
 from penward.models import WriterModel, enrol
 from penward.models.evaluation.profile import pad_profile
 from penward.models.signature import Floats

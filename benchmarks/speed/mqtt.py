@@ -19,9 +19,9 @@ from benchmarks.speed.shop import (
     stocked,
     timing_till,
 )
-from penward.edge.bench.gauges import disk_syncs_s, memory_mb, percentile_ms, processor_percent, seconds
-from penward.edge.bench.hands import signed
-from penward.edge.bench.table import Row
+from penward.edge.cli.bench.gauges import disk_syncs_s, memory_mb, percentile_ms, processor_percent, seconds
+from penward.edge.cli.bench.hands import signed
+from penward.edge.cli.bench.table import Row
 from penward.edge.client import MqttSettings, Till
 from penward.models.signature import MAX_DURATION_S, MAX_POINTS
 from tests.system.rig import Mosquitto, Terminal

@@ -8,10 +8,10 @@ from statistics import median
 
 from benchmarks.speed.shop import DURATIONS_S, TimingTill, model_of, stock, timing_till
 from penward.drivers.simulators import SimulatedPad
-from penward.edge.bench.gauges import disk_syncs_s, percentile_ms, processor_percent
-from penward.edge.bench.hands import signed
-from penward.edge.bench.table import Row
-from penward.edge.ink import to_samples
+from penward.edge.capture.ink import to_samples
+from penward.edge.cli.bench.gauges import disk_syncs_s, percentile_ms, processor_percent
+from penward.edge.cli.bench.hands import signed
+from penward.edge.cli.bench.table import Row
 from penward.models import Signature, WriterModel
 from tests.system.rig import Mosquitto, Terminal
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
 
-from penward.edge.bench.hands import signed
-from penward.edge.learner import enrolment_of
+from penward.edge.cli.bench.hands import signed
+from penward.edge.service.worker import enrolment_of
 from penward.edge.store import Store
 from penward.models import WriterModel, enrol
 from tests.system.rig import PATIENCE_S, Subscriber, Terminal

@@ -10,7 +10,7 @@ from dtaidistance.dtw_ndim import distance_fast
 from tslearn.metrics import dtw as tslearn_dtw
 
 from benchmarks.speed import real
-from penward.edge.bench.table import Row
+from penward.edge.cli.bench.table import Row
 from penward.models import dtw
 
 

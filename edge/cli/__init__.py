@@ -9,7 +9,7 @@ import click
 
 from penward.drivers.errors import PadError
 from penward.edge.cli.common import EXIT_ERROR, JSON_WANTED, print_json, say
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
 from penward.models.errors import ModelsError
 
 _MODULES = {
@@ -62,22 +62,22 @@ def _as_refusal(error: BaseException) -> Refusal:
         case ModelsError():
             return Refusal(error.code, str(error))
         case PadError():
-            return Refusal("pad_absent", str(error))
+            return Fault("pad_absent", str(error))
         case click.ClickException() | UnicodeError():
-            return Refusal("bad_input", str(error))
+            return Mistake("bad_input", str(error))
         case OSError():
-            return Refusal(
+            return Mistake(
                 "bad_file", f"{error.filename}: {error.strerror}" if error.filename else str(error)
             )
         case KeyboardInterrupt() | click.Abort():
-            return Refusal("cancelled", "interrupted")
+            return Denial("cancelled", "interrupted")
         case ModuleNotFoundError():
             extras = "Penward's extras bring it: `demo` (amqtt), `plot` (matplotlib) or `train` (torch)"
-            return Refusal("not_installed", f"this needs {error.name}. {extras}")
+            return Fault("not_installed", f"this needs {error.name}. {extras}")
     import traceback
 
     traceback.print_exception(error)
-    return Refusal("internal", "this is a fault in Penward: please report it with the lines above")
+    return Fault("internal", "this is a fault in Penward", "please report it with the lines above")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

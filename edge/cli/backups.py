@@ -9,9 +9,9 @@ from typing import Any
 import click
 import msgspec
 
+from penward.edge.api.local.client import Connection, claim, connect
 from penward.edge.cli.common import current_settings, json_option, print_json, say, written_whole
-from penward.edge.errors import Refusal
-from penward.edge.local.client import Connection, claim, connect
+from penward.edge.protocol.errors import Fault, Mistake, Refusal
 from penward.edge.settings import Settings
 
 MIN_PASSPHRASE_LENGTH = 8
@@ -25,11 +25,11 @@ def backup(file: Path, as_json: bool) -> None:
 
     The passphrase is $PENWARD_PASSPHRASE, or the first line of standard input, or is asked for.
     """
-    from penward.edge.backup_file import write_frames
+    from penward.edge.store.backup_file import write_frames
 
     passphrase = _passphrase(twice=True)
     if len(passphrase) < MIN_PASSPHRASE_LENGTH:
-        raise Refusal("bad_input", f"the passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more")
+        raise Mistake("bad_input", f"the passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more")
     with connect(current_settings()) as service, written_whole(file) as output:
         if file.exists():
             _refuse_if_damaged(service, file)
@@ -81,7 +81,7 @@ def _refuse_if_damaged(service: Connection, earlier: Path) -> None:
 
 
 def _snapshot(service: Connection) -> Iterator[bytes]:
-    from penward.edge.backup_file import FRAME_BYTES
+    from penward.edge.store.backup_file import FRAME_BYTES
 
     described = service.ask("backup")
     yield msgspec.json.encode(described)
@@ -89,12 +89,12 @@ def _snapshot(service: Connection) -> Iterator[bytes]:
         length = min(FRAME_BYTES, described["size"] - start)
         frame = service.stream.read(length)
         if len(frame) < length:
-            raise Refusal("interrupted", "the daemon stopped during the backup: run it again")
+            raise Fault("interrupted", "the daemon stopped during the backup", "run it again")
         yield frame
 
 
 def _restore(settings: Settings, file: Path, passphrase: str, keep_models: bool = False) -> Any:
-    from penward.edge.backup_file import FRAME_BYTES, read_frames
+    from penward.edge.store.backup_file import FRAME_BYTES, read_frames
 
     with file.open("rb") as saved:
         frames = read_frames(saved, passphrase)

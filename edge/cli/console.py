@@ -2,10 +2,10 @@
 
 import click
 
+from penward.edge.api.console.tokens import Tokens, address
+from penward.edge.api.local.client import claim
 from penward.edge.cli.common import current_settings, json_option, print_json, say
-from penward.edge.console.tokens import Tokens, address
-from penward.edge.errors import Refusal
-from penward.edge.local.client import claim
+from penward.edge.protocol.errors import Denial
 
 
 @click.command()
@@ -15,7 +15,9 @@ def console(customer: bool, as_json: bool) -> None:
     """Print the console's address, with its token."""
     settings = current_settings()
     if settings.console is None:
-        raise Refusal("console_off", "the console is off: add a line `[console]` to the settings and restart")
+        raise Denial(
+            "console_off", "the console is off", "add a line `[console]` to the settings and restart"
+        )
     with claim(settings.state_dir) as daemon:
         tokens = Tokens.read(settings.console, settings.state_dir)
     if not daemon:

@@ -10,7 +10,7 @@ from penward.edge.cli.common import EXIT_ERROR, json_option, print_json
 @json_option
 def doctor(listen_s: float, as_json: bool) -> None:
     """Check the settings, pad, broker, clock and store, and give each fault's fix."""
-    from penward.edge.checkup import check_up
+    from penward.edge.cli.checkup import check_up
 
     context = click.get_current_context()
     findings = check_up(context.find_root().params["config"], listen_s)

@@ -74,7 +74,7 @@ def convert(
 
 
 def read_signature_or_recording(file: Path, driver: DriverName | None = None) -> "Signature":
-    from penward.edge.ink import from_samples
+    from penward.edge.capture.ink import from_samples
     from penward.models.formats import read_signature
 
     replay = _replay(file, driver)
@@ -89,7 +89,7 @@ def read_signature_or_recording(file: Path, driver: DriverName | None = None) ->
 
 def read_ink(file: Path) -> "Signature":
     """Anything that `inspect` reads, for drawing only: its times may be all zero."""
-    from penward.edge.ink import from_samples
+    from penward.edge.capture.ink import from_samples
     from penward.models.formats import parse_ink, read_file
     from penward.models.signature import MAX_DURATION_S
 

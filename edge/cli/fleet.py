@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
+from penward.edge.api.local.client import connect
 from penward.edge.cli.common import current_settings, json_option, print_json, say, written_whole
 from penward.edge.fleet.transfer_file import read_batches, write_batches
-from penward.edge.local.client import connect
 
 _MAX_KEY_INPUT = 4096
 _FILE = click.Path(dir_okay=False, path_type=Path)

@@ -123,7 +123,7 @@ def _after_each(pause_s: float, count: int) -> Iterator[str]:
 
 
 def _samples(file: Path) -> list["PenSample"]:
+    from penward.edge.capture.ink import to_samples
     from penward.edge.cli.files import read_signature_or_recording
-    from penward.edge.ink import to_samples
 
     return to_samples(read_signature_or_recording(file))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from penward.edge.api.local.client import connect
 from penward.edge.cli.common import current_settings, json_option, print_json
-from penward.edge.local.client import connect
 
 
 @click.command()
@@ -22,7 +22,7 @@ def plot(writer: tuple[str, ...], file: Path, named: str | None, output: Path | 
 
     from penward import models
     from penward.edge.cli.files import read_ink
-    from penward.models.plotting import plot_signature
+    from penward.models.pictures.plot import plot_signature
 
     names = [*writer, *([named] if named else [])]
     if len(names) > 1:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from penward.edge.api.local.client import Connection, connect
 from penward.edge.cli.common import current_settings, json_option, print_json, print_table
-from penward.edge.local.client import Connection, connect
 
 _PAGE = 2000  # the daemon serves others between pages
 

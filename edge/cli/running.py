@@ -2,9 +2,9 @@
 
 import click
 
+from penward.edge.api.local.client import claim
 from penward.edge.cli.common import current_settings
-from penward.edge.errors import Refusal
-from penward.edge.local.client import claim
+from penward.edge.protocol.errors import Denial
 
 
 @click.command()
@@ -21,7 +21,7 @@ def run() -> None:
     with claim(settings.state_dir) as other:
         if other:
             advice = "stop it, or give this one a `state_dir` of its own"
-            raise Refusal("already_running", f"a daemon is already running on {settings.state_dir}: {advice}")
+            raise Denial("already_running", f"a daemon is already running on {settings.state_dir}", advice)
         asyncio.run(daemon.run(settings))
 
 
@@ -29,7 +29,7 @@ def run() -> None:
 @click.option("--console", is_flag=True, help="Enrol your own signature in a browser, and try to forge it.")
 def demo(console: bool) -> None:
     """Show the whole system on a simulated pad and an embedded broker."""
-    from penward.edge.demo import playground, script
+    from penward.edge.cli.demo import playground, script
 
     if console:
         playground.play()

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from penward.edge.api.local.client import connect
 from penward.edge.cli.common import EXIT_STATUS, current_settings, json_option, print_json, say
-from penward.edge.errors import Refusal
-from penward.edge.local.client import connect
-from penward.edge.requests import MAX_PAYLOAD_BYTES, File
+from penward.edge.protocol.errors import Refusal
+from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES, File
 from penward.models.verdict import LEVELS
 
 _PROMPTS = {

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from penward.edge.broker.connection import Broker, Message
 from penward.edge.fleet.keys import FleetKey
 from penward.edge.fleet.messages import Answer, Body, Envelope, Question, seal, unseal
-from penward.edge.mqtt.broker import Broker, Message
 from penward.edge.settings import FLEET_TOPICS
 
 RECEIPT_S = 10.0

@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Mistake, Refusal
 from penward.edge.store.vault import KEY_BYTES, Vault
 
 SALT_BYTES = 16
@@ -31,11 +31,11 @@ class FleetKey(NamedTuple):
         found = _TEXT.search("".join(text.lower().split()))
         if not found:
             advice = f"give the whole line that `penward fleet create` printed, which starts with {_PREFIX}"
-            raise Refusal("bad_fleet_key", f"that is not a fleet key: {advice}")
+            raise Mistake("bad_fleet_key", "that is not a fleet key", advice)
         content = base64.b32decode(found[1], casefold=True)
         key = cls(content[:SALT_BYTES], content[SALT_BYTES:-_CHECK_BYTES])
         if key.text != found[0]:
-            raise Refusal("bad_fleet_key", "the fleet key has a wrong character in it: copy it again")
+            raise Mistake("bad_fleet_key", "the fleet key has a wrong character in it", "copy it again")
         return key
 
     @property

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from penward.edge.errors import Refusal
+from penward.edge.broker.connection import Broker
 from penward.edge.fleet import exchange
 from penward.edge.fleet.channel import Channel
 from penward.edge.fleet.keys import FleetKey
@@ -19,7 +19,7 @@ from penward.edge.fleet.messages import Accepted, Answer, Beacon, Envelope, Ques
 from penward.edge.fleet.record import Record
 from penward.edge.fleet.replica import Replica
 from penward.edge.fleet.table import Summary
-from penward.edge.mqtt.broker import Broker
+from penward.edge.protocol.errors import Refusal
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from penward.edge.lockout import Lockout
+from penward.edge.store.lockout import Lockout
 
 _ID_BYTES = 12
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from penward.edge.errors import Refusal
-from penward.edge.events import Event
 from penward.edge.fleet.keys import FleetKey
 from penward.edge.fleet.membership import Membership
 from penward.edge.fleet.messages import Accepted, Update
 from penward.edge.fleet.record import Record, fingerprint, merge
 from penward.edge.fleet.table import Entry, RecordTable
+from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.events import Event
 from penward.edge.store import Store
 from penward.edge.store.writers import Enrolment, Writer
 
@@ -105,7 +105,7 @@ class Replica:
             self.set_membership(replace(saved.membership, complete=False))
         if saved.membership and self.membership and saved.membership.salt != self.membership.salt:
             advice = "restore it into an empty state folder"
-            raise Refusal("other_fleet", f"this backup was made in another fleet: {advice}")
+            raise Denial("other_fleet", "this backup was made in another fleet", advice)
         yield from self.adopting()
         after = b""
         while updates := saved.offer_after(after):

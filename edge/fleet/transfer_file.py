@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Mistake
 
 MAX_BATCH_BYTES = 4 * 2**20  # so that it fits in one request
 _NAME, _MAGIC = b"penward fleet ", b"penward fleet 1\n"
@@ -39,7 +39,7 @@ def _checked(file: BinaryIO) -> Iterator[bytes]:
         problem = (
             "is from a newer release: upgrade Penward" if newer else "is not from `penward fleet export`"
         )
-        raise Refusal("bad_fleet_file", f"{file.name} {problem}")
+        raise Mistake("bad_fleet_file", f"{file.name} {problem}")
     while len(head := file.read(_HEAD.size)) == _HEAD.size:
         length, check = _HEAD.unpack(head)
         batch = file.read(min(length, MAX_BATCH_BYTES))
@@ -50,4 +50,4 @@ def _checked(file: BinaryIO) -> Iterator[bytes]:
                 break
             return
         yield batch
-    raise Refusal("bad_fleet_file", f"{file.name} is damaged or cut off: copy or export it again")
+    raise Mistake("bad_fleet_file", f"{file.name} is damaged or cut off", "copy or export it again")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from penward.edge.decision import Source
-from penward.edge.errors import Refusal
-from penward.edge.requests import Request
+from penward.edge.protocol.decisions import Source
+from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.protocol.requests import Request
 from penward.edge.service.terminal import Terminal
 from penward.edge.store.answers import Response, Ticket
 
@@ -29,7 +29,7 @@ def failure(request_id: str | int | None, action: str, refusal: Refusal) -> Resp
     return {"id": request_id, "request": action, "status": "error", "error": refusal.to_json()}
 
 
-INTERRUPTED = Refusal("interrupted", "the terminal stopped before it could decide: ask again with a new id")
+INTERRUPTED = Fault("interrupted", "the terminal stopped before it could decide", "ask again with a new id")
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from penward.edge import requests
-from penward.edge.errors import Refusal
+from penward.edge.protocol import requests
+from penward.edge.protocol.errors import Denial, Fault, Refusal
 from penward.edge.service import enrolling, records, sharing, teaching, verifying
 from penward.edge.service.call import INTERRUPTED, Call, Caller, failure, success
 from penward.edge.service.terminal import Terminal
@@ -91,7 +91,7 @@ class Service:
         self._allowance, self._allowance_at = min(self._allowance + earned, MAX_REQUESTS_PER_S), now
         if self._allowance < 1:
             message = f"a terminal takes {MAX_REQUESTS_PER_S} requests a second: slow down"
-            raise Refusal("rate_limited", message, retry_after_s=1)
+            raise Denial("rate_limited", message, retry_after_s=1)
         self._allowance -= 1
 
     async def _once(self, call: Call[Any], ticket: Ticket) -> Response:
@@ -102,7 +102,7 @@ class Service:
             if stored := answers.recall(ticket):
                 return stored | {"repeat": True}
             advice = "send a new id; `history` has any decision made under this one"
-            raise Refusal("id_used", f"this id was used for an earlier request: {advice}")
+            raise Denial("id_used", "this id was used for an earlier request", advice)
         task = asyncio.create_task(self._handle_and_tell(call))
         self._running[ticket] = call, task
         task.add_done_callback(lambda _: self._running.pop(ticket))
@@ -122,8 +122,8 @@ class Service:
             refusal = Refusal(error.code, str(error))
         except Exception:
             log.exception("%s failed", call.action)
-            refusal = Refusal(
-                "internal", "this is a fault in Penward: please report it with the daemon's log"
+            refusal = Fault(
+                "internal", "this is a fault in Penward", "please report it with the daemon's log"
             )
         response = self._failed(call.request.id, call.action, refusal)
         if call.ticket:

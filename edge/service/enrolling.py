@@ -4,14 +4,14 @@ from functools import partial
 from typing import Any
 
 from penward import models
-from penward.edge import ink
-from penward.edge.capture import NOBODY_SIGNED, Spoilt
-from penward.edge.errors import Refusal
-from penward.edge.learner import Learned
-from penward.edge.lockout import Lockout
-from penward.edge.requests import Enrol, Vet
+from penward.edge.capture import ink
+from penward.edge.capture.machine import NOBODY_SIGNED, PoorCapture
+from penward.edge.protocol.errors import Denial, Mistake, Refusal
+from penward.edge.protocol.requests import Enrol, Vet
 from penward.edge.service.call import Call
 from penward.edge.service.sent_ink import read_sent
+from penward.edge.service.worker import Learned
+from penward.edge.store.lockout import Lockout
 
 PAUSE_S = 2.5  # nothing is known yet of how long this writer pauses
 MAX_POOR_CAPTURES = 3  # in a row
@@ -54,7 +54,7 @@ def _check_name(call: Call[Enrol]) -> None:
     name = call.request.writer
     if not call.request.replace and call.terminal.store.writers.find(name):
         advice = "to replace their model, pass --replace, or `replace: true` in a request"
-        raise Refusal("writer_exists", f"{name!r} is already enrolled: {advice}")
+        raise Denial("writer_exists", f"{name!r} is already enrolled", advice)
 
 
 async def _learn(call: Call[Enrol], references: list["models.Signature"]) -> Learned:
@@ -89,8 +89,8 @@ async def _take_reference(
     for _ in range(MAX_POOR_CAPTURES):
         captured = await call.terminal.pad.capture(timeout_s, closing_pause, report)
         if captured is NOBODY_SIGNED:
-            raise Refusal("timeout", f"nobody signed within {timeout_s:g} s, so nothing was enrolled")
-        if isinstance(captured, Spoilt):
+            raise Denial("timeout", f"nobody signed within {timeout_s:g} s, so nothing was enrolled")
+        if isinstance(captured, PoorCapture):
             reason: str | None = captured.reason
         else:
             signature = ink.from_samples(captured)
@@ -99,14 +99,15 @@ async def _take_reference(
                 report("captured")
                 return signature
         report("again", reason=reason)
-    raise Refusal(
-        "bad_references", f"{MAX_POOR_CAPTURES} signatures in a row were unusable ({reason}): start again"
+    raise Mistake(
+        "bad_references", f"{MAX_POOR_CAPTURES} signatures in a row were unusable ({reason})", "start again"
     )
 
 
 def _flaw(signature: "models.Signature", taken: list["models.Signature"]) -> str | None:
     """What `enrol` would refuse, caught while the customer can still sign again."""
-    from penward.models import quality, replay
+    from penward.models import replay
+    from penward.models.preprocess import quality
 
     if fault := quality.capture_fault(signature):
         return fault

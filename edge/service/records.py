@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from penward.edge.errors import Refusal
-from penward.edge.lockout import Lockout
-from penward.edge.requests import AboutWriter, History, Request, Writers
+from penward.edge.protocol.errors import Mistake
+from penward.edge.protocol.requests import AboutWriter, History, Request, Writers
 from penward.edge.service.call import Call
 from penward.edge.service.terminal import Terminal
 from penward.edge.store import damage
+from penward.edge.store.lockout import Lockout
 
 
 async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
@@ -60,7 +60,9 @@ async def history(call: Call[History]) -> dict[str, Any]:
     epochs = table.epochs()
     epoch = request.epoch or next(reversed(epochs))
     if epoch not in epochs:
-        raise Refusal("unknown_epoch", "this terminal has no such epoch: leave it out to get the current one")
+        raise Mistake(
+            "unknown_epoch", "this terminal has no such epoch", "leave it out to get the current one"
+        )
     decisions = [entry.decision for entry in table.history(epoch, request.after, request.limit + 1)]
     return {
         "decisions": decisions[: request.limit],

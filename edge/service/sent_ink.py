@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from penward.edge.errors import Refusal
-from penward.edge.requests import File
+from penward.edge.protocol.errors import Denial, Refusal
+from penward.edge.protocol.requests import File
 from penward.edge.service.call import Caller
 from penward.models.errors import SignatureError
 
@@ -17,7 +17,7 @@ def read_sent(caller: Caller, sent: File | Any, label: str | None = None) -> "Si
 
     if not caller.may_send_ink:
         advice = "leave it out to read the pad, or set `sent_ink = true` under [mqtt]"
-        raise Refusal("sent_ink_off", f"this terminal takes no signature inside a request: {advice}")
+        raise Denial("sent_ink_off", "this terminal takes no signature inside a request", advice)
     try:
         if isinstance(sent, File):
             label = sent.name

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from penward.edge.errors import Refusal
 from penward.edge.fleet.keys import FleetKey
 from penward.edge.fleet.membership import Membership
 from penward.edge.fleet.messages import Updates, seal, unseal
 from penward.edge.fleet.replica import Replica
-from penward.edge.requests import Export, Import, Join, Request
+from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.requests import Export, Import, Join, Request
 from penward.edge.service.call import Call
 
 MAX_CONFLICTS_LISTED = 1000
@@ -62,7 +62,7 @@ async def take_in(call: Call[Import]) -> dict[str, Any]:
     batch = unseal(_key(replica), _FILE, call.request.batch, Updates)
     if batch is None:
         advice = "compare the `id` in `penward fleet status` on both terminals, and export it again"
-        raise Refusal("other_fleet", f"the file was not made with this terminal's fleet key: {advice}")
+        raise Denial("other_fleet", "the file was not made with this terminal's fleet key", advice)
     changed = replica.receive(batch.updates)
     replica.store.database.checkpoint()  # which syncs the disk: nobody is there to send it again
     return {"changed": changed, "conflicts": replica.table.conflict_count()}
@@ -72,10 +72,10 @@ async def _enter(replica: Replica, key: FleetKey) -> dict[str, Any]:
     if replica.membership and replica.membership.salt != key.salt:
         if replica.key:
             advice = "run `penward fleet leave` first, or `penward fleet rekey` if its key was lost"
-            raise Refusal("in_fleet", f"this terminal is in fleet {replica.key.id} already: {advice}")
+            raise Denial("in_fleet", f"this terminal is in fleet {replica.key.id} already", advice)
         if replica.table.conflict_count():
             advice = "erase or enrol again the writers that `penward fleet status` lists"
-            raise Refusal("conflict", f"the last fleet left conflicts: {advice}")
+            raise Denial("conflict", "the last fleet left conflicts", advice)
     replica.set_membership(Membership(key.salt, key.secret))
     await replica.adopt_all()
     return {"id": key.id, "writers": replica.store.writers.count()}
@@ -84,5 +84,5 @@ async def _enter(replica: Replica, key: FleetKey) -> dict[str, Any]:
 def _key(replica: Replica) -> FleetKey:
     if replica.key is None:
         advice = "run `penward fleet create`, or `penward fleet join` with a fleet's key"
-        raise Refusal("no_fleet", f"this terminal is in no fleet: {advice}")
+        raise Denial("no_fleet", "this terminal is in no fleet", advice)
     return replica.key

@@ -5,14 +5,14 @@ from typing import Any
 import msgspec
 
 from penward import models
-from penward.edge import ink
-from penward.edge.errors import Refusal
-from penward.edge.learner import enrolment_of
-from penward.edge.lockout import Lockout
-from penward.edge.requests import Confirm
+from penward.edge.capture import ink
+from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.requests import Confirm
 from penward.edge.service.call import Call
 from penward.edge.service.terminal import Terminal
 from penward.edge.service.verifying import load
+from penward.edge.service.worker import enrolment_of
+from penward.edge.store.lockout import Lockout
 from penward.edge.store.traces import Lesson
 from penward.edge.store.writers import Writer
 from penward.models.errors import UnlikeError
@@ -41,13 +41,13 @@ async def _teach(call: Call[Confirm], decision: str | int) -> dict[str, Any]:
 def _confirmable(terminal: Terminal, decision: str | int) -> tuple[Writer, bytes]:
     store, hours = terminal.store, terminal.settings.confirm_hours
     if store.traces.pupil(decision) is not None:
-        raise Refusal("already_confirmed", f"decision {decision!r} is confirmed already")
+        raise Denial("already_confirmed", f"decision {decision!r} is confirmed already")
     kept = store.traces.kept_ink(decision, since=store.now() - hours * 3600)
     if kept is None:
-        raise Refusal(
+        raise Denial(
             "no_ink",
-            f"no ink is kept for decision {decision!r}: check the id. Ink is kept for {hours:g} hours, "
-            "and never for a retry or a replay",
+            f"no ink is kept for decision {decision!r}",
+            f"check the id. Ink is kept for {hours:g} hours, and never for a retry or a replay",
         )
     return store.writers.with_id(kept[0]), kept[1]
 
@@ -57,8 +57,8 @@ def _undo(call: Call[Confirm], decision: str | int) -> dict[str, Any]:
     store = call.terminal.store
     writer_id = store.traces.pupil(decision)
     if writer_id is None:
-        raise Refusal(
-            "not_confirmed", f"decision {decision!r} has no recent confirmation to undo: check the id"
+        raise Denial(
+            "not_confirmed", f"decision {decision!r} has no recent confirmation to undo", "check the id"
         )
     writer = store.writers.with_id(writer_id)
     lessons = store.traces.lessons(writer)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from penward.edge.clock import WallClock
-from penward.edge.decision import Decision
-from penward.edge.errors import Refusal
-from penward.edge.events import Event
+from penward.edge.capture.pad import Pad
 from penward.edge.fleet.replica import Replica
-from penward.edge.learner import Learner
-from penward.edge.metrics import Metrics
-from penward.edge.pad import Pad
+from penward.edge.protocol.decisions import Decision
+from penward.edge.protocol.errors import Mistake
+from penward.edge.protocol.events import Event
+from penward.edge.runtime.clock import WallClock
+from penward.edge.runtime.metrics import Metrics
+from penward.edge.service.worker import Learner
 from penward.edge.settings import Settings
 from penward.edge.store import Store
 from penward.edge.store.answers import Response
@@ -44,5 +44,7 @@ class Terminal:
     def enrolled(self, name: str) -> Writer:
         writer = self.store.writers.find(name)
         if writer is None:
-            raise Refusal("unknown_writer", f"{name!r} is not enrolled: check the name, or enrol them first")
+            raise Mistake(
+                "unknown_writer", f"{name!r} is not enrolled", "check the name, or enrol them first"
+            )
         return writer

@@ -5,15 +5,15 @@ import time
 from typing import NamedTuple
 
 from penward import models
-from penward.edge import ink
-from penward.edge.capture import NOBODY_SIGNED, Spoilt
-from penward.edge.decision import SCORE_DECIMALS, Decision, Source
-from penward.edge.errors import Refusal
-from penward.edge.lockout import Lockout
-from penward.edge.requests import Verify
+from penward.edge.capture import ink
+from penward.edge.capture.machine import NOBODY_SIGNED, PoorCapture
+from penward.edge.protocol.decisions import SCORE_DECIMALS, Decision, Source
+from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.requests import Verify
 from penward.edge.service.call import Call
 from penward.edge.service.sent_ink import read_sent
 from penward.edge.service.terminal import Terminal
+from penward.edge.store.lockout import Lockout
 from penward.edge.store.writers import Enrolment, Writer
 from penward.models.errors import SignatureError
 from penward.models.verdict import LEVELS, Verdict
@@ -36,7 +36,7 @@ async def verify(call: Call[Verify]) -> Decision:
     started = time.perf_counter()
     _unlocked(terminal, request.writer)
     sent = request.file or request.signature
-    signed: models.Signature | Spoilt
+    signed: models.Signature | PoorCapture
     if sent is None:
         source: Source = "pad"
         signed, earlier = await _read_pad(call)
@@ -74,16 +74,16 @@ def _unlocked(terminal: Terminal, name: str) -> Writer:
     writer, now = terminal.enrolled(name), terminal.store.now()
     if terminal.replica.in_conflict(name):
         advice = "enrol them again with --replace, or erase the name"
-        raise Refusal("conflict", f"{name!r} was enrolled separately on several terminals: {advice}")
+        raise Denial("conflict", f"{name!r} was enrolled separately on several terminals", advice)
     if writer.lockout.locked(now):
         wait_s = writer.lockout.retry_after_s(now)
         advice = f"wait {wait_s} s" if wait_s else "an administrator must run `penward unlock`"
         message = f"{name!r} is locked after {writer.lockout.rejects} rejects in a row: {advice}"
-        raise Refusal("locked", message, retry_after_s=wait_s)
+        raise Denial("locked", message, retry_after_s=wait_s)
     return writer
 
 
-async def _read_pad(call: Call[Verify]) -> tuple["models.Signature | Spoilt", Loaded]:
+async def _read_pad(call: Call[Verify]) -> tuple["models.Signature | PoorCapture", Loaded]:
     pad, request = call.terminal.pad, call.request
     with pad.held(request.id):
         await pad.open()
@@ -100,18 +100,18 @@ async def _read_pad(call: Call[Verify]) -> tuple["models.Signature | Spoilt", Lo
                 call.report,
             )
             if captured is NOBODY_SIGNED:
-                raise Refusal("timeout", f"nobody signed within {request.timeout_s:g} s")
-            return captured if isinstance(captured, Spoilt) else ink.from_samples(captured), loaded
+                raise Denial("timeout", f"nobody signed within {request.timeout_s:g} s")
+            return captured if isinstance(captured, PoorCapture) else ink.from_samples(captured), loaded
         except SignatureError:
-            return Spoilt("pad fault"), loaded
+            return PoorCapture("pad fault"), loaded
 
 
 def _judge(
-    call: Call[Verify], writer: Writer, loaded: Loaded, signed: "models.Signature | Spoilt"
+    call: Call[Verify], writer: Writer, loaded: Loaded, signed: "models.Signature | PoorCapture"
 ) -> tuple[Verdict, Trace | None]:
     from penward.models import replay
 
-    if isinstance(signed, Spoilt):
+    if isinstance(signed, PoorCapture):
         return Verdict("retry", 0, 0, signed.reason), None
     level = max(call.terminal.settings.level, call.request.level or LEVELS[0], key=LEVELS.index)
     verdict = loaded.model.verify(signed, level)

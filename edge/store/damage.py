@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Refusal
 from penward.edge.store.store import Store
 
 # Rows that begin with their position, from after a position and up to a limit.

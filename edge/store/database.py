@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from penward.edge.clock import RunningClock
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.runtime.clock import RunningClock
 from penward.edge.store.schema import MIGRATIONS
 
 _NOTE_TIME_EVERY_S = 600
@@ -23,7 +23,7 @@ _PRAGMAS = """
 
 def damaged(path: Path, symptom: object) -> Refusal:
     advice = "stop the service and run `penward restore`"
-    return Refusal("store_damaged", f"the store {path} is damaged ({symptom}): {advice}")
+    return Fault("store_damaged", f"the store {path} is damaged ({symptom})", advice)
 
 
 class Database:
@@ -128,10 +128,11 @@ class Database:
     def _migrate(self) -> None:
         found = self.value("PRAGMA user_version")
         if found > len(MIGRATIONS):
-            raise Refusal(
+            raise Fault(
                 "store_newer",
                 f"{self.path} has store format {found}, from a newer release; this one reads formats up to "
-                f"{len(MIGRATIONS)}: upgrade Penward",
+                f"{len(MIGRATIONS)}",
+                "upgrade Penward",
             )
         with self.faults():
             self._connection.executescript(_PRAGMAS)
@@ -143,4 +144,4 @@ class Database:
         if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return damaged(self.path, error)
         advice = "free some disk space, and see that the folder can be written"
-        return Refusal("store_failed", f"the store {self.path} cannot be used ({error}): {advice}")
+        return Fault("store_failed", f"the store {self.path} cannot be used ({error})", advice)

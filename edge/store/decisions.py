@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from penward.edge.decision import Decision
+from penward.edge.protocol.decisions import Decision
 from penward.edge.store.database import Database
 from penward.edge.store.vault import Vault
 from penward.edge.store.writers import Writer

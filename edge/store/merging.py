@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from penward.edge.lockout import Lockout
 from penward.edge.store.damage import Salvage
+from penward.edge.store.lockout import Lockout
 from penward.edge.store.store import FLEET_SECRET, Store
 from penward.edge.store.writers import Writer, name_hash
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from penward.edge.errors import Refusal
-from penward.edge.state_dir import remove_files, write_private
+from penward.edge.protocol.errors import Mistake, Refusal
 from penward.edge.store.damage import Salvage, check
+from penward.edge.store.folder import remove_files, write_private
 from penward.edge.store.merging import Fleet, merge
 from penward.edge.store.store import DAMAGED_PREFIX, STORE_FILE, Store
 
@@ -47,7 +47,7 @@ async def restore(
     except Refusal as refusal:
         if refusal.code not in ("store_damaged", "store_key"):
             raise
-        raise Refusal("bad_backup", "the store in this backup is damaged: use an earlier backup") from None
+        raise Mistake("bad_backup", "the store in this backup is damaged", "use an earlier backup") from None
     store.database.scrub()
     return {"writers": store.writers.count(), "complete": salvage.damage is None}
 

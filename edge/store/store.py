@@ -5,11 +5,11 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from penward.edge.errors import Refusal
-from penward.edge.state_dir import remove_files, write_private
+from penward.edge.protocol.errors import Fault, Refusal
 from penward.edge.store.answers import AnswerTable
 from penward.edge.store.database import Database, damaged
 from penward.edge.store.decisions import DecisionTable
+from penward.edge.store.folder import remove_files, write_private
 from penward.edge.store.traces import TraceTable
 from penward.edge.store.vault import Vault, load_key
 from penward.edge.store.writers import Writer, WriterTable
@@ -54,7 +54,7 @@ class Store:
                 cls._create(path, key)
         except OSError as error:
             advice = "free some disk space, and see that this user may write there"
-            raise Refusal("store_failed", f"{folder} cannot be used ({error.strerror}): {advice}") from None
+            raise Fault("store_failed", f"{folder} cannot be used ({error.strerror})", advice) from None
         if not path.stat().st_size:
             raise damaged(path, "it is empty")
         return cls(path, key)
@@ -110,8 +110,8 @@ class Store:
         except Refusal as refusal:
             if refusal.__cause__:  # SQLite's own fault, not a seal that would not open
                 raise
-            raise Refusal(
+            raise Fault(
                 "store_key",
-                f"the key does not open {self.database.path}: put back the key that it was made with, "
-                "or move the store away and run `penward restore`",
+                f"the key does not open {self.database.path}",
+                "put back the key that it was made with, or move the store away and run `penward restore`",
             ) from None

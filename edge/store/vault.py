@@ -7,8 +7,8 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from penward.edge.errors import Refusal
-from penward.edge.state_dir import write_private
+from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.store.folder import write_private
 
 KEY_FILE = "store.key"  # the systemd credential has the same name
 SERVICE_FOLDERS, CREDENTIAL_STORE = Path("/var/lib"), Path("/etc/credstore")
@@ -32,9 +32,10 @@ class Vault:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
         except (InvalidTag, TypeError, ValueError):
-            raise Refusal(
+            raise Fault(
                 "store_damaged",
-                "a record is damaged or was tampered with: stop the service and run `penward restore`",
+                "a record is damaged or was tampered with",
+                "stop the service and run `penward restore`",
             ) from None
 
     def salvage(self, place: bytes, sealed: bytes) -> bytes:
@@ -57,13 +58,13 @@ def load_key(folder: Path, may_create: bool) -> bytes:
     path = next((source for source in sources if os.access(source, os.R_OK)), folder / KEY_FILE)
     if not path.exists():
         if not may_create:
-            raise Refusal(
+            raise Fault(
                 "store_key",
-                f"the store's key is missing: put {path} back or, if the key is a systemd credential, "
-                "start the service or use sudo",
+                "the store's key is missing",
+                f"put {path} back or, if the key is a systemd credential, start the service or use sudo",
             )
         write_private(path, os.urandom(KEY_BYTES))
     key = path.read_bytes()
     if len(key) < KEY_BYTES:
-        raise Refusal("store_key", f"{path} is too short for a key: it needs {KEY_BYTES} random bytes")
+        raise Fault("store_key", f"{path} is too short for a key", f"it needs {KEY_BYTES} random bytes")
     return key

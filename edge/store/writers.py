@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from penward.edge.lockout import Lockout
 from penward.edge.store.database import Database
+from penward.edge.store.lockout import Lockout
 from penward.edge.store.vault import Vault
 
 

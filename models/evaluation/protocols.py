@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, get_args
 
-from penward.models.enrolment import enrol
 from penward.models.evaluation.bae import evaluate_bae
 from penward.models.evaluation.dataset import Dataset
 from penward.models.evaluation.draws import FieldProtocol
@@ -13,7 +12,8 @@ from penward.models.evaluation.field import evaluate_field
 from penward.models.evaluation.profile import checksum, pad_profile
 from penward.models.evaluation.report import Report
 from penward.models.evaluation.tatarchuk import evaluate_tatarchuk
-from penward.models.weights import shipped
+from penward.models.verifier.enrolment import enrol
+from penward.models.verifier.weights import shipped
 
 _PROFILES = {
     "pad": "Pad profile: x and y at 100 dpi and 100 Hz, the contact bit, and no pressure or tilt.",

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penward.models.errors import SignatureError
-from penward.models.jit import compiled
+from penward.models.numeric.jit import compiled
 from penward.models.signature import Flags, Floats, Signature
 
 Points = NDArray[np.complex128]

@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from penward.models.jit import compiled
 from penward.models.kernels.picture import Picture
+from penward.models.numeric.jit import compiled
 from penward.models.signature import Floats
 
 # A column for each node: the root is 1, and the children of n are 2n and 2n + 1. Column 0 is unused.

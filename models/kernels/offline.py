@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from penward.models.jit import compiled
 from penward.models.kernels.ellipses import AXES, BRIGHTNESS, CENTRE, SPLITS, Tree, ellipse_tree
 from penward.models.kernels.kernel import Kernel
 from penward.models.kernels.picture import draw
+from penward.models.numeric.jit import compiled
 from penward.models.signature import Signature
 
 # Brings the three measures to a like size, so that their uniform mixture is not ruled by one.

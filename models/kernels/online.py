@@ -4,11 +4,11 @@ import math
 from functools import partial
 from itertools import product
 
-from penward.models.jit import compiled
 from penward.models.kernels.kernel import Kernel
 from penward.models.kernels.signals import ACCELERATION, COORDINATES, PRESSURE, TILT, VELOCITY, signal
+from penward.models.numeric.dtw import Series, warp_cost
+from penward.models.numeric.jit import compiled
 from penward.models.signature import OPTIONAL_CHANNELS
-from penward.models.warping import Series, warp_cost
 
 RIGIDITIES = (10, 20)  # the paper's beta
 PENALTY_PER_RIGIDITY = 0.3  # for each non-diagonal step

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from penward.models.jit import compiled
+from penward.models.numeric.jit import compiled
 from penward.models.signature import Flags, Floats, Signature
 
 Picture = NDArray[np.uint8]

@@ -6,8 +6,8 @@ forger cannot read from the ink. docs/methods.md says how the units were chosen.
 
 import numpy as np
 
+from penward.models.numeric.dtw import Series
 from penward.models.signature import Floats, Signature
-from penward.models.warping import Series
 
 # The rows of a signal.
 COORDINATES = (0, 1)

@@ -7,7 +7,7 @@ import torch
 
 from penward.models.evaluation.folds import load_writers
 from penward.models.training.folds import train_all
-from penward.models.weights import SHIPPED
+from penward.models.verifier.weights import SHIPPED
 
 
 @click.command()

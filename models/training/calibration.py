@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 from scipy.optimize import minimize
 
-from penward.models.comparison import Evidence
-from penward.models.enrolment import enrol
 from penward.models.evaluation.dataset import Dataset
 from penward.models.evaluation.draws import FieldProtocol, draw_enrolments
 from penward.models.signature import Floats
 from penward.models.verdict import Level
-from penward.models.weights import Calibration, Weights
+from penward.models.verifier.enrolment import enrol
+from penward.models.verifier.scoring import Evidence
+from penward.models.verifier.weights import Calibration, Weights
 
 SKILLED_ACCEPTED: dict[Level, float] = {"convenient": 0.10, "standard": 0.05, "strict": 0.01}
 

@@ -11,12 +11,12 @@ from penward.models.evaluation.parallel import map_jobs
 from penward.models.evaluation.profile import checksum, pad_profile
 from penward.models.features import Population, log_features
 from penward.models.kernels import KERNELS
-from penward.models.learned.bank import INPUTS, learned_kernels
+from penward.models.kernels.neural.bank import INPUTS, learned_kernels
 from penward.models.training.calibration import calibrate, gather
 from penward.models.training.gauging import gauge
 from penward.models.training.learning import train_network
 from penward.models.training.writers import Hand
-from penward.models.weights import Calibration, Weights
+from penward.models.verifier.weights import Calibration, Weights
 
 
 def train_all(dataset: Dataset) -> tuple[Weights, list[Weights]]:

@@ -6,13 +6,13 @@ from statistics import median
 
 import numpy as np
 
-from penward.models import misfit
-from penward.models.comparison import USUAL_REFERENCES
 from penward.models.kernels import Kernel, describe
-from penward.models.learned.track import paced_duration_s
+from penward.models.preprocess.resampling import paced_duration_s
 from penward.models.synthesis.pads import rounded
 from penward.models.training.writers import Hand
-from penward.models.weights import Gauge
+from penward.models.verifier import misfit
+from penward.models.verifier.scoring import USUAL_REFERENCES
+from penward.models.verifier.weights import Gauge
 
 # Worth is this power of how far a kernel parts the classes, relative to the best.
 _WORTH_POWER = 12

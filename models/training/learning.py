@@ -10,13 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from penward.models.learned.bank import INPUTS, RIGIDITY
-from penward.models.learned.functions import time_functions
-from penward.models.learned.network import Network
+from penward.models.kernels.neural.bank import INPUTS, RIGIDITY
+from penward.models.kernels.neural.functions import time_functions
+from penward.models.kernels.neural.network import Network
+from penward.models.numeric.dtw import as_series, matched_pairs
 from penward.models.signature import Signature
 from penward.models.training.network import Trainee
 from penward.models.training.writers import Hand, as_new_writer
-from penward.models.warping import as_series, matched_pairs
 
 # Longer training fits these few writers better and others worse.
 STEPS = 450

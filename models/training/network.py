@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from penward.models.learned.network import BLOCK_TAPS, STEM_TAPS, Network
-from penward.models.warping import Series
+from penward.models.kernels.neural.network import BLOCK_TAPS, STEM_TAPS, Network
+from penward.models.numeric.dtw import Series
 
 WIDTH = 48
 BLOCKS = 2

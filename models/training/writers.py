@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penward.models.evaluation.dataset import Dataset, Writer
-from penward.models.posing import Template, most_typical
+from penward.models.preprocess.alignment import Template, most_typical
 from penward.models.signature import Signature
 from penward.models.synthesis.lognormal import posed
 from penward.models.synthesis.pads import resampled, rounded

@@ -9,7 +9,8 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from penward.models import Signature, WriterModel, enrol, warping
+from penward.models import Signature, WriterModel, enrol
+from penward.models.numeric import dtw as warping
 from penward.models.synthesis import SyntheticWriter
 
 WRITERS = 8

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from penward.drivers.simulators import SimulatedPad
-from penward.edge import ink
+from penward.edge.capture import ink
 from penward.edge.settings import ADMIN_TOPICS
-from penward.edge.state_dir import socket_path
+from penward.edge.store.folder import socket_path
 from rigs.soak import malformed
 from rigs.soak.audit import Json, audit_log, audit_store, descriptors, outcomes, require
 from rigs.soak.traffic import REFERENCES, Customer

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from paho.mqtt.client import Client, MQTTMessage
 
-from penward.edge.decision import check_decision
-from penward.edge.state_dir import SOCKET
+from penward.edge.protocol.decisions import check_decision
+from penward.edge.store.folder import SOCKET
 from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require
 from rigs.soak.traffic import Customer, verifications
 from tests.system.rig import Mosquitto, Subscriber, Terminal, eventually

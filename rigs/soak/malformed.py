@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from penward.edge.mqtt.front import REQUEST_TOPICS
-from penward.edge.requests import MAX_PAYLOAD_BYTES
+from penward.edge.api.mqtt.front import REQUEST_TOPICS
+from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
 from penward.edge.settings import ADMIN_TOPICS
 from rigs.soak.audit import Json
 

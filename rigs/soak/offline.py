@@ -8,9 +8,9 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from penward.edge.bench.gauges import memory_mb
-from penward.edge.errors import Refusal
-from penward.edge.local.client import Connection, connect
+from penward.edge.api.local.client import Connection, connect
+from penward.edge.cli.bench.gauges import memory_mb
+from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import load_settings
 from penward.edge.store import STORE_FILE
 from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from penward.drivers.simulators import simulator_for
-from penward.edge import ink
-from penward.edge.errors import Refusal
-from penward.edge.local.client import connect
+from penward.edge.api.local.client import connect
+from penward.edge.capture import ink
+from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import load_settings
 from penward.models.synthesis import SyntheticWriter
 from rigs.soak.audit import audit_store, require

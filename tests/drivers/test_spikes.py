@@ -2,7 +2,7 @@ import pytest
 
 from penward.drivers.events import PenSample, SamplesLost
 from penward.drivers.spikes import SpikeFilter
-from penward.edge.ink import to_samples
+from penward.edge.capture.ink import to_samples
 from tests.drivers.support import ink, scribble
 from tests.models.svc import svc_writers
 

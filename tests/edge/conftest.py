@@ -9,8 +9,8 @@ import msgspec
 import pytest
 
 from penward.edge.daemon import open_service
-from penward.edge.learner import enrolment_of
 from penward.edge.service import Caller
+from penward.edge.service.worker import enrolment_of
 from penward.edge.settings import MqttSettings, Settings
 from penward.models import enrol
 from penward.models.synthesis import SyntheticWriter

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from penward.edge.clock import WallClock
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Refusal
+from penward.edge.runtime.clock import WallClock
 from penward.edge.settings import load_settings
 
 

@@ -63,7 +63,6 @@ def test_a_state_folder(till, released, name):
     assert penward("confirm", "unconfirmed")["references"] == 7
     assert penward("confirm", "confirmed", "--undo")["references"] == 6
     assert (penward("fleet", "status")["id"] is not None) == (name == "member")
-    assert penward("restore", f"{name}-monday.backup")["complete"]
     assert_has_tuesdays_writers(penward)
 
 

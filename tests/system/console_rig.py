@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 from playwright.sync_api import expect, sync_playwright
 
-from penward.edge.demo.stage import free_port
+from penward.edge.cli.demo.stage import free_port
 from tests.system.rig import PATIENCE_S, Terminal, eventually
 
 CHROMIUM = shutil.which("chromium")

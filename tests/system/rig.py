@@ -14,10 +14,10 @@ from pathlib import Path
 
 from paho.mqtt import client as paho
 
-from penward.edge.demo.stage import free_port
-from penward.edge.local.client import connect
+from penward.edge.api.local.client import connect
+from penward.edge.cli.demo.stage import free_port
 from penward.edge.settings import load_settings
-from penward.edge.state_dir import SOCKET
+from penward.edge.store.folder import SOCKET
 
 PATIENCE_S = 90  # generous, since the first start compiles and the machine may be busy
 MOSQUITTO = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")

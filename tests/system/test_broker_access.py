@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from paho.mqtt import client as paho
 
+from penward.edge.broker.connection import Broker
 from penward.edge.client import MqttSettings, Refusal, Till
-from penward.edge.mqtt.broker import Broker
 from penward.models import read_signature
 from tests.system.rig import DOT, PATIENCE_S, Mosquitto, Subscriber, eventually
 

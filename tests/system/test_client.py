@@ -8,8 +8,8 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from penward.edge.cli.demo.stage import free_port
 from penward.edge.client import Decision, MqttSettings, Refusal, Till
-from penward.edge.demo.stage import free_port
 from penward.models import Signature
 from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber
 

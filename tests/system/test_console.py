@@ -13,12 +13,12 @@ from types import SimpleNamespace
 import pytest
 
 from penward.drivers.simulators import SimulatedPad
-from penward.edge.console.feed import MAX_PAGES
-from penward.edge.console.tokens import Tokens
-from penward.edge.errors import Refusal
-from penward.edge.ink import to_samples
-from penward.edge.local.client import connect
-from penward.edge.requests import MAX_PAYLOAD_BYTES
+from penward.edge.api.console.feed import MAX_PAGES
+from penward.edge.api.console.tokens import Tokens
+from penward.edge.api.local.client import connect
+from penward.edge.capture.ink import to_samples
+from penward.edge.protocol.errors import Refusal
+from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
 from penward.edge.settings import ConsoleSettings, load_settings
 from penward.models.synthesis import SyntheticWriter
 from tests.system.console_rig import CHROMIUM, TOKEN, Console, Screen, chromium, events_until, expect

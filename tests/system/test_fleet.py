@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from penward.edge.errors import Refusal
+from penward.edge.protocol.errors import Refusal
 from penward.models.synthesis import SyntheticWriter
 from tests.system.fleet_rig import Listener, bridged_brokers, in_step
 from tests.system.rig import Terminal, eventually

@@ -15,10 +15,10 @@ import pytest
 
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import SimulatedPad
-from penward.edge import requests
+from penward.edge.api.mqtt.front import REQUEST_TOPICS
+from penward.edge.capture.ink import to_samples
 from penward.edge.cli import main
-from penward.edge.ink import to_samples
-from penward.edge.mqtt.front import REQUEST_TOPICS
+from penward.edge.protocol import requests
 from penward.edge.settings import ADMIN_TOPICS, ConsoleSettings, MqttSettings, Settings, load_settings
 from penward.models import read_signature
 from tests.system.rig import PATIENCE_S, Subscriber, Terminal

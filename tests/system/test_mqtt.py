@@ -4,9 +4,9 @@ import json
 import signal
 import time
 
+from penward.edge.broker.connection import STALL_S
+from penward.edge.cli.demo.stage import embedded_broker
 from penward.edge.client import MqttSettings, Till
-from penward.edge.demo.stage import embedded_broker
-from penward.edge.mqtt.broker import STALL_S
 from penward.models import read_signature
 from tests.system.rig import DOT, Mosquitto, Subscriber, eventually
 

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from penward.drivers.simulators import SimulatedPad
+from penward.edge.capture.ink import to_samples
 from penward.edge.client import MqttSettings, Refusal, Till
-from penward.edge.ink import to_samples
 from penward.models import enrol, read_signature
 from penward.models.synthesis import SyntheticWriter
 from tests.system.rig import PENWARD, Mosquitto, Subscriber, Terminal, eventually

@@ -12,8 +12,8 @@ from penward.edge.fleet.keys import FleetKey
 from penward.edge.fleet.membership import Membership
 from penward.edge.fleet.record import Record, merge
 from penward.edge.fleet.replica import Replica
-from penward.edge.lockout import Lockout
 from penward.edge.store import Store, snapshots
+from penward.edge.store.lockout import Lockout
 from penward.edge.store.writers import Enrolment
 
 NAMES = ("ada", "bo", "cy")

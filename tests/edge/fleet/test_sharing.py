@@ -4,13 +4,13 @@ import io
 
 import pytest
 
-from penward.edge.errors import Refusal
 from penward.edge.fleet.keys import FleetKey
 from penward.edge.fleet.transfer_file import read_batches, write_batches
-from penward.edge.learner import enrolment_of
+from penward.edge.protocol.errors import Refusal
+from penward.edge.service.worker import enrolment_of
 from penward.models import enrol
 from penward.models.synthesis import SyntheticWriter
-from tests.edge.test_store import names, on_disk, restore, snapshot
+from tests.edge.store.test_store import names, on_disk, restore, snapshot
 
 
 def exported(desk):

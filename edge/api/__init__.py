@@ -1,0 +1,1 @@
+"""The transports. They hold no rules: each passes requests to `Service.ask`."""

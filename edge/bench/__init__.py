@@ -1,1 +1,0 @@
-"""Measuring speed: `penward bench`, and the gauges that the project's own benchmarks share with it."""

@@ -1,0 +1,1 @@
+"""One MQTT connection that mends itself. It knows none of Penward's topics."""

@@ -1,0 +1,1 @@
+"""From a pad's samples to one signature."""

@@ -1,0 +1,1 @@
+"""What callers and a terminal say to each other, on any transport."""

@@ -1,0 +1,1 @@
+"""Dynamic time warping, portable SIMD, and the one way that code is compiled."""

@@ -1,0 +1,1 @@
+"""Ink drawn for people."""

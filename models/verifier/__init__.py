@@ -1,0 +1,1 @@
+"""One writer's model: enrolment, the stored template, and scoring."""

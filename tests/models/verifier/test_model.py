@@ -1,0 +1,191 @@
+from dataclasses import replace
+from functools import cache
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.alterations import PADS, kept
+from penward.models import EnrolmentError, ModelsError, Signature, UnlikeError, WriterModel, enrol
+from penward.models.errors import ModelFormatError
+from penward.models.evaluation.profile import pad_profile
+from penward.models.evaluation.rates import equal_error_rate
+from penward.models.features import NAMES
+from penward.models.synthesis import SyntheticWriter
+from penward.models.verdict import LEVELS
+from penward.models.verifier.misfit import reach
+from penward.models.verifier.reasons import REASONS
+from penward.models.verifier.weights import shipped
+from tests.models.svc import svc_writers
+
+ADA, BEN = SyntheticWriter(1), SyntheticWriter(2)
+REFERENCES = [ADA.genuine(seed) for seed in range(5)]
+
+
+@cache
+def ada():
+    return enrol(REFERENCES)
+
+
+@pytest.fixture(scope="module")
+def real(shared_data):
+    """The shipped weights have seen these writers, so their scores guard against breakage and no more."""
+    return [(enrol(list(map(pad_profile, each[:5]))), each) for each in svc_writers(shared_data)[:12]]
+
+
+def test_the_writer_is_accepted_and_others_are_rejected_with_a_reason():
+    assert ada().verify(ADA.genuine(0, visit=1)).outcome == "accept"
+    for forgery in (ADA.imitation(0), BEN.genuine(0)):
+        verdict = ada().verify(forgery)
+        assert (verdict.outcome, verdict.reason in REASONS) == ("reject", True)
+        assert 0 <= verdict.score < verdict.threshold
+
+
+def test_a_dot_is_a_retry_and_teaches_nothing():
+    dot = Signature(np.arange(50) / 100, np.zeros(50), np.zeros(50), np.ones(50))
+    assert ada().verify(dot).outcome == "retry"
+    with pytest.raises(UnlikeError, match="poor capture"):
+        ada().updated(dot)
+
+
+def test_each_level_is_stricter_than_the_last():
+    low, middle, high = (ada().verify(REFERENCES[0], level).threshold for level in LEVELS)
+    assert 0 < low < middle < high < 1
+    with pytest.raises(ModelsError, match="standard"):
+        ada().verify(REFERENCES[0], "lax")
+
+
+def test_real_writers_are_told_from_their_forgers(real):
+    genuine, forged = (
+        [model.verify(pad_profile(each)).score for model, signatures in real for each in signatures[part]]
+        for part in (slice(10, 20), slice(20, 40))
+    )
+    assert equal_error_rate(genuine, forged) < 0.07
+
+
+def test_half_a_signature_is_not_the_whole(real):
+    for model, signatures in real:
+        for each in signatures[5:8]:
+            for half in (slice(len(each) // 2), slice(len(each) // 2, None)):
+                assert model.verify(kept(each, half)).outcome != "accept"
+
+
+def test_writers_end_with_different_kernels_and_features(real):
+    assert all(len(model.kernels) <= 3 and len(model.features) < len(NAMES) for model, _ in real)
+    assert len({frozenset(model.kernels) for model, _ in real}) > 2
+    assert len({frozenset(model.features) for model, _ in real}) > 10
+
+
+@pytest.mark.parametrize("pad", PADS)
+def test_another_pad_barely_moves_the_score(real, pad):
+    rng = np.random.default_rng(0)
+    moves = [
+        model.verify(PADS[pad](each, rng)).score - model.verify(pad_profile(each)).score
+        for model, signatures in real
+        for each in signatures[16:24]
+    ]
+    assert np.mean(np.abs(moves)) < 0.06
+
+
+def test_leaving_out_pressure_never_raises_the_score(shared_data):
+    signatures = svc_writers(shared_data)[0]
+    model, without = enrol(signatures[:5]), enrol([each.replace(pressure=None) for each in signatures[:5]])
+    gains = []
+    for each in signatures[10:]:
+        stripped = model.verify(each.replace(pressure=None)).score
+        assert without.verify(each).score == pytest.approx(stripped, rel=1e-3)
+        gains.append(model.verify(each).score - stripped)
+    assert min(gains) >= 0 < max(gains)
+
+
+def test_a_steady_pressure_is_not_used():
+    steady = enrol([each.replace(pressure=0.5 * each.contact) for each in REFERENCES])
+    assert set(ada().kernels) - set(steady.kernels) == {"L6"}
+
+
+def test_an_unpruned_model_keeps_every_kernel_and_feature():
+    whole = enrol(REFERENCES, prune=False)
+    assert {"K1", "K6", "K16", "L1", "L6"} <= set(whole.kernels)
+    assert sorted(whole.features) == sorted(NAMES)
+    assert [whole.verify(each).outcome for each in (ADA.genuine(9), BEN.genuine(0))] == ["accept", "reject"]
+
+
+def test_the_reference_that_does_not_fit_is_named():
+    assert ada().outliers == []
+    assert enrol([BEN.genuine(0), *REFERENCES[:4]]).outliers == [0]
+    assert enrol([*REFERENCES[:2], BEN.genuine(0)]).outliers == [2]
+    assert len(enrol([SyntheticWriter(seed).genuine(0) for seed in range(5)]).outliers) >= 4
+
+
+@pytest.mark.parametrize(
+    ("references", "message"),
+    [
+        (REFERENCES[:2], "3 to 12"),
+        ([ADA.genuine(seed) for seed in range(13)], "3 to 12"),
+        ([*REFERENCES, REFERENCES[1]], "signature 6 is the same"),
+        ([*REFERENCES, Signature(*[np.arange(99) / 100 * k for k in (1, 50, 9)], np.ones(99))], "too simple"),
+    ],
+)
+def test_unsafe_references_are_refused(references, message):
+    with pytest.raises(EnrolmentError, match=message):
+        enrol(references)
+
+
+def test_learning_is_bounded_and_keeps_some_of_the_enrolment():
+    model = ada()
+    for seed in range(15):
+        model = model.updated(ADA.genuine(seed, visit=1))
+    assert len(model.references) == 12
+    assert [each.to_json() for each in model.references[:3]] == [
+        each.to_json() for each in ada().references[:3]
+    ]
+    later = ADA.genuine(99, visit=1)
+    assert model.verify(later).score > ada().verify(later).score
+    assert len(ada().references) == 5
+
+
+def test_learning_refuses_a_stranger_and_takes_the_same_ink_once():
+    with pytest.raises(UnlikeError, match="too unlike"):
+        ada().updated(BEN.genuine(0))
+    assert len(ada().updated(ADA.genuine(7)).updated(ADA.genuine(7)).references) == 6
+
+
+def test_a_rejected_signature_can_be_taught_from_a_pad_without_pressure():
+    near = (ADA.imitation(seed).replace(pressure=None) for seed in range(200))
+    rejected = next(each for each in near if 0.02 < ada().verify(each).score < 0.3)
+    taught = WriterModel.from_bytes(ada().updated(rejected).to_bytes())
+    assert taught.verify(rejected).outcome == "accept"
+    assert taught.verify(ADA.genuine(9)).outcome == "accept"
+
+
+def test_a_doubted_reference_counts_for_less_as_the_nearest():
+    assert reach([4.0, 5.0, 1.0]) < reach([4.0, 5.0, 1.0], doubted=[2]) < reach([4.0, 5.0, 4.0])
+    assert reach([1.0, 5.0, 4.0], doubted=[2]) == reach([1.0, 5.0, 4.0])
+
+
+def test_a_stored_model_scores_exactly_as_before():
+    loaded = WriterModel.from_bytes(ada().to_bytes())
+    assert loaded.verify(ADA.genuine(8)) == ada().verify(ADA.genuine(8))
+    assert (loaded.kernels, loaded.features, loaded.stale) == (ada().kernels, ada().features, False)
+    assert loaded.to_bytes() == enrol(REFERENCES).to_bytes()
+
+
+def test_other_weights_rebuild_a_model_from_its_references():
+    older = replace(shipped(), calibration=msgspec.structs.replace(shipped().calibration, bias=-50))
+    loaded = WriterModel.from_bytes(enrol(REFERENCES, weights=older).to_bytes())
+    assert (loaded.stale, loaded.weights_id) == (True, older.id)
+    assert loaded.verify(ADA.genuine(8)) == ada().verify(ADA.genuine(8))
+    assert loaded.rebuilt().to_bytes() == ada().to_bytes()
+
+
+def test_a_newer_format_is_refused_by_name():
+    with pytest.raises(ModelFormatError, match="upgrade"):
+        WriterModel.from_bytes(b"PWM\x09")
+
+
+@given(st.integers(0, 2000))
+def test_a_model_that_is_cut_off_is_refused(length):
+    with pytest.raises(ModelFormatError):
+        WriterModel.from_bytes(ada().to_bytes()[:length])
