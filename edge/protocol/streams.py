@@ -1,0 +1,11 @@
+"""The three streams of signed records. Each has a topic of its name, and its own gapless `seq`."""
+
+from typing import Literal
+
+from penward.edge.protocol.audit import AuditEvent
+from penward.edge.protocol.decisions import Capture, Decision
+
+Signed = Decision | Capture | AuditEvent
+Stream = Literal["decision", "capture", "audit"]
+
+STREAMS: dict[Stream, type[Signed]] = {"decision": Decision, "capture": Capture, "audit": AuditEvent}
