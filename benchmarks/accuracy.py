@@ -24,7 +24,7 @@ from penward.models.evaluation.scoring import Scored, score_enrolment
 from penward.models.features import NAMES
 from penward.models.synthesis.pads import rounded
 from penward.models.verdict import LEVELS, Level
-from penward.models.verifier.template import Recipe
+from penward.models.verifier.template import Template
 from penward.models.verifier.weights import Weights
 
 Result = TypeVar("Result")
@@ -121,19 +121,19 @@ def parts(study: Study, _: Path) -> None:
 
     def variants(enrolment: Enrolment, model: WriterModel, weights: Weights) -> Variants:
         def choosing(**choices: Any) -> WriterModel:
-            recipe = Recipe.from_bytes(model.to_bytes())
+            recipe = Template.from_bytes(model.to_bytes())
             return WriterModel(msgspec.structs.replace(recipe, allowances={}, **choices), weights)
 
         def without(part: str) -> WriterModel:
             calibration = msgspec.structs.replace(weights.calibration, **{part: 0.0})
             changed = replace(weights, calibration=calibration)
             return WriterModel(
-                msgspec.structs.replace(Recipe.from_bytes(model.to_bytes()), weights=changed.id), changed
+                msgspec.structs.replace(Template.from_bytes(model.to_bytes()), weights=changed.id), changed
             )
 
         plain = [kernel.name for kernel in weights.candidates(pruned=False) if not kernel.needs]
-        best = sorted(plain, key=lambda name: -weights.gauges[name].worth)
-        papers = {name: weights.gauges[name].worth for name in best if name.startswith("K")}
+        best = sorted(plain, key=lambda name: -weights.scales[name].prior)
+        papers = {name: weights.scales[name].prior for name in best if name.startswith("K")}
         models = {
             "as shipped": model,
             "unpruned": enrol(study.references(enrolment), prune=False, weights=weights),

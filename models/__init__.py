@@ -11,15 +11,19 @@ if TYPE_CHECKING:
     from penward.models.formats import read_signature as read_signature
     from penward.models.numeric.dtw import dtw as dtw
     from penward.models.signature import Signature as Signature
+    from penward.models.verdict import MOST_UPDATES as MOST_UPDATES
+    from penward.models.verdict import TemplateUpdate as TemplateUpdate
     from penward.models.verdict import Verdict as Verdict
     from penward.models.verifier.enrolment import enrol as enrol
     from penward.models.verifier.model import WriterModel as WriterModel
 
 _HOMES = {
     "EnrolmentError": "errors",
+    "MOST_UPDATES": "verdict",
     "ModelsError": "errors",
     "Signature": "signature",
     "SignatureError": "errors",
+    "TemplateUpdate": "verdict",
     "UnlikeError": "errors",
     "Verdict": "verdict",
     "WriterModel": "verifier.model",

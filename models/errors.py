@@ -2,9 +2,13 @@
 
 
 class ModelsError(ValueError):
-    """Input that cannot be used. `code` is stable, for programs; the message is for people."""
+    """Input that cannot be used. `code` is stable, for programs; `problem` and `advice` are for people."""
 
     code = "bad_input"
+
+    def __init__(self, problem: str, advice: str | None = None) -> None:
+        super().__init__(f"{problem}: {advice}" if advice else problem)
+        self.problem, self.advice = problem, advice
 
 
 class SignatureError(ModelsError):
@@ -18,8 +22,8 @@ class EnrolmentError(ModelsError):
 
     code = "bad_references"
 
-    def __init__(self, message: str, index: int | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, problem: str, advice: str | None = None, index: int | None = None) -> None:
+        super().__init__(problem, advice)
         self.index = index
 
 

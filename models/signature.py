@@ -113,15 +113,19 @@ def _checked(channels: dict[str, ArrayLike | None]) -> dict[str, NDArray[Any]]:
     for row, (name, low, high) in enumerate(zip(channels, lows, highs, strict=True)):
         if not -math.inf < low <= high < math.inf:
             point = int(np.argmin(np.isfinite(table[row]))) + 1
-            raise SignatureError(f"{name} is NaN, null or infinite at point {point}: give finite numbers")
+            raise SignatureError(f"{name} is NaN, null or infinite at point {point}", "give finite numbers")
         if name == "t" and high - low > MAX_DURATION_S:
-            raise SignatureError(f"the signature lasts more than {MAX_DURATION_S:g} s: give t in seconds")
+            raise SignatureError(f"the signature lasts more than {MAX_DURATION_S:g} s", "give t in seconds")
         if name in ("x", "y") and high - low > MAX_EXTENT_MM:
-            raise SignatureError(f"the ink spans more than {MAX_EXTENT_MM:g} mm: give x and y in millimetres")
+            raise SignatureError(
+                f"the ink spans more than {MAX_EXTENT_MM:g} mm", "give x and y in millimetres"
+            )
         if name in ("x", "y") and abs(low) > MAX_OFFSET_MM:
-            raise SignatureError(f"{name} is over {MAX_OFFSET_MM:g} mm from 0: measure from the pad's corner")
+            raise SignatureError(
+                f"{name} is over {MAX_OFFSET_MM:g} mm from 0", "measure from the pad's corner"
+            )
         if name == "pressure" and (low < 0 or high > 1):
-            raise SignatureError("pressure must lie between 0 and 1: divide it by the pad's full scale")
+            raise SignatureError("pressure must lie between 0 and 1", "divide it by the pad's full scale")
     times, touches = table[0], table[3]
     if np.count_nonzero(times[1:] < times[:-1]):
         times[:] = _forwards(times)
@@ -144,7 +148,7 @@ def _table(channels: dict[str, ArrayLike | None]) -> Floats:
             raise SignatureError(f"{name} must be a flat array with one value for each point")
         if rows and len(row) != len(rows[0]):
             raise SignatureError(
-                f"{name} has {len(row)} values but t has {len(rows[0])}: give one for each point"
+                f"{name} has {len(row)} values but t has {len(rows[0])}", "give one for each point"
             )
         if not 0 < len(row) <= MAX_POINTS:
             raise SignatureError(f"a signature needs from 1 to {MAX_POINTS} points, and this has {len(row)}")
@@ -156,5 +160,5 @@ def _forwards(times: Floats) -> Floats:
     held = np.maximum.accumulate(times)
     if (held - times).max() > MAX_BACKWARD_STEP_S:
         point = int(np.argmax(held - times > MAX_BACKWARD_STEP_S)) + 1
-        raise SignatureError(f"t runs backwards at point {point}: give the points in the order written")
+        raise SignatureError(f"t runs backwards at point {point}", "give the points in the order written")
     return held

@@ -52,7 +52,8 @@ def evaluate_bae(
     if len(usable.writers) < 2:
         raise DatasetError(
             f"bae needs other writers as its second class, and only {usable.writers[0].name} has more than "
-            f"{references} genuine signatures: add a writer"
+            f"{references} genuine signatures",
+            "add a writer",
         )
     tables = {scale: np.array(list(map(measure, dataset.signatures))) for scale, measure in _SCALES.items()}
     drawn = [_cases(usable.writers, draw, seed, references) for draw in range(draws)]

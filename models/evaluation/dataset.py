@@ -97,10 +97,10 @@ def load_dataset(source: str | Path) -> Dataset:
         with _opened(source) as (listing, open_file):
             placed, ignored = _placed(listing)
             if not placed:
-                raise DatasetError(f"{source} holds no signatures: {_LAYOUTS}")
+                raise DatasetError(f"{source} holds no signatures", _LAYOUTS)
             signatures = tuple(_parse(file, open_file) for file in placed)
     except zipfile.BadZipFile as error:
-        raise DatasetError(f"{source} is neither a folder nor a sound zip ({error}): {_LAYOUTS}") from None
+        raise DatasetError(f"{source} is neither a folder nor a sound zip ({error})", _LAYOUTS) from None
     # The last two are zipfile's answers to a password and to an unknown compression.
     except (OSError, EOFError, zlib.error, RuntimeError, NotImplementedError) as error:
         raise DatasetError(f"cannot read {source}: {error}") from None
@@ -130,14 +130,14 @@ def _opened(source: Path) -> Iterator[tuple[Iterable[_File], Callable[[str], IO[
 def _placed(listing: Iterable[_File]) -> tuple[dict[_File, _Place], tuple[str, ...]]:
     files = list(islice(listing, MAX_FILES + 1))
     if len(files) > MAX_FILES:
-        raise DatasetError(f"the data set has more than {MAX_FILES} files: evaluate it in parts")
+        raise DatasetError(f"the data set has more than {MAX_FILES} files", "evaluate it in parts")
     files = sorted(
         (file for file in files if not _STRAY.search(str(file.path))), key=lambda f: _natural(f.path)
     )
     placed = {file: place for file in files if (place := _place(file.path))}
     if sum(file.size for file in placed) > MAX_TOTAL_BYTES:
         raise DatasetError(
-            f"the data set unpacks to more than {MAX_TOTAL_BYTES >> 30} GB: evaluate it in parts"
+            f"the data set unpacks to more than {MAX_TOTAL_BYTES >> 30} GB", "evaluate it in parts"
         )
     return placed, tuple(_printable(str(file.path)) for file in files if file not in placed)
 
@@ -160,14 +160,16 @@ def _place(path: PurePosixPath) -> _Place | None:
 
 def _parse(file: _File, open_file: Callable[[str], IO[bytes]]) -> Signature:
     if file.size > MAX_FILE_BYTES:
-        raise DatasetError(f"{file.path} is over {MAX_FILE_BYTES >> 20} MB, so it is no signature: remove it")
+        raise DatasetError(
+            f"{file.path} is over {MAX_FILE_BYTES >> 20} MB, so it is no signature", "remove it"
+        )
     try:
         with open_file(str(file.path)) as stream:
             signature = parse_signature(stream.read(file.size))
     except SignatureError as error:
         raise DatasetError(f"{file.path}: {error}") from None
     if not signature.contact.any():
-        raise DatasetError(f"{file.path} holds no ink, as the pen never touches: remove it")
+        raise DatasetError(f"{file.path} holds no ink, as the pen never touches", "remove it")
     return signature
 
 

@@ -53,7 +53,8 @@ def with_enough(dataset: Dataset, protocol: str, genuine: int, advice: str = "")
         most = max((len(writer.genuine) for writer in short), default=0)
         raise DatasetError(
             f"{protocol} needs {genuine} genuine signatures of a writer, and no writer in {dataset.name} "
-            f"has more than {most}: add signatures{advice}"
+            f"has more than {most}",
+            f"add signatures{advice}",
         )
     names = ", ".join(writer.name for writer in short[:10]) + (", ..." if len(short) > 10 else "")
     note = f"Writers left out for having fewer than {genuine} genuine signatures: {len(short)} ({names})."

@@ -53,8 +53,8 @@ def evaluate_field(
     enrolments = draw_enrolments(dataset, protocol, draws=draws, seed=seed, references=references)
     if all(trial.kind == "genuine" for enrolment in enrolments for trial in enrolment.trials):
         raise DatasetError(
-            f"{protocol} needs forgeries to test, and {dataset.name} has none: "
-            f"add {usable.writers[0].name}/forgeries/, or a second writer"
+            f"{protocol} needs forgeries to test, and {dataset.name} has none",
+            f"add {usable.writers[0].name}/forgeries/, or a second writer",
         )
     outcomes = map_jobs(
         lambda enrolment: score_enrolment(enrolment, dataset.signatures, enrol),

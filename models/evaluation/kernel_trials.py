@@ -34,7 +34,7 @@ SHARPNESS = 0.35  # gamma, times the mean squared distance between one writer's 
 
 PLAIN, SELECTIVE, UNINFORMED, SPARSEST = "plain", "selective", "uninformed", "sparsest"
 
-_WORTH_POWER = 3  # half the cross-validated loss makes a kernel worth eight times as much
+_PRIOR_POWER = 3  # half the cross-validated loss gives a kernel eight times the prior
 _SLOPE_RIDGE = 0.005  # keeps the logistic fit finite where cross-validation makes no error
 
 
@@ -126,14 +126,14 @@ def _gamma(between: Floats, labels: Flags) -> Floats:
 def _train(
     grams: Grams, labels: Flags, names: Sequence[str], label: str | None, workers: int | None
 ) -> tuple[list[Machines], dict[str, float]]:
-    """Each writer's machines, and each way's threshold. How the kernels do alone gives their worth."""
+    """Each writer's machines, and each way's threshold. How the kernels do alone gives their prior."""
 
     def for_each_writer(learn: Callable[[Flags], Machines], stage: str) -> list[Machines]:
         return map_jobs(learn, list(labels), progress=label and f"{label}: {stage}", workers=workers)
 
     alone = for_each_writer(partial(_single_kernels, grams, names), "single kernels")
-    worth = [_calibration(alone, name, labels).loss ** -_WORTH_POWER for name in names]
-    fused = for_each_writer(partial(_fusions, grams, worth), "fusing")
+    prior = [_calibration(alone, name, labels).loss ** -_PRIOR_POWER for name in names]
+    fused = for_each_writer(partial(_fusions, grams, prior), "fusing")
     trained = [first | second for first, second in zip(alone, fused, strict=True)]
     return trained, {way: _calibration(trained, way, labels).threshold for way in trained[0]}
 
@@ -148,10 +148,10 @@ def _single_kernels(grams: Grams, names: Sequence[str], labels: Flags) -> Machin
     }
 
 
-def _fusions(grams: Grams, worth: Sequence[float], labels: Flags) -> Machines:
+def _fusions(grams: Grams, prior: Sequence[float], labels: Flags) -> Machines:
     # A selectivity of 0 is the SVM on the sum of the kernels, which at this cost equals that on their mean.
     (plain,) = cross_validate(grams, labels, [0], DEFAULT_COST / len(grams))
-    informed = grams.favouring(worth)
+    informed = grams.favouring(prior)
     return {
         PLAIN: replace(plain_fusion(grams, labels), held_out=plain),
         SELECTIVE: selective_fusion(informed, labels).pruned(),

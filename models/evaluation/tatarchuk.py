@@ -62,13 +62,13 @@ PAPER: dict[str, tuple[float, int | None]] = {
 _FUSIONS = {
     PLAIN: "Plain fusion",
     SELECTIVE: "Selective fusion",
-    UNINFORMED: "Selective, all kernels of equal worth",
+    UNINFORMED: "Selective, all kernels of equal prior",
     SPARSEST: f"Selective, μ fixed at {SELECTIVITIES[-1]:g}",
 }
 _LEGEND = (
     "Each way has one threshold for all writers, cross-validated on the training signatures; 'At zero' is "
     "the error with the bare hyperplane instead. Selective fusion starts from each kernel's cross-validated "
-    "worth over all writers, where the paper starts all equal. Intervals come from resampling writers. "
+    "prior over all writers, where the paper starts all equal. Intervals come from resampling writers. "
     "Numbers of writers are means over the draws. The paper's figures are for one draw of SVC2004 Task 2."
 )
 
@@ -113,12 +113,12 @@ def _with_enough(dataset: Dataset) -> tuple[list[Writer], list[str]]:
     writers = [w for w in dataset.writers if min(len(w.genuine), len(w.forgeries)) > TRAINING]
     if len(writers) < 2:
         raise DatasetError(
-            f"tatarchuk needs two writers with {need} each, and {dataset.name} has {len(writers)}: add "
-            "signatures to <writer>/genuine/ and <writer>/forgeries/, or use --protocol any-visit"
+            f"tatarchuk needs two writers with {need} each, and {dataset.name} has {len(writers)}",
+            "add signatures to <writer>/genuine/ and <writer>/forgeries/, or use --protocol any-visit",
         )
     for writer in writers:
         if not all(dataset.signatures[index].contact.any() for index in _all_of(writer)):
-            raise DatasetError(f"a signature of {writer.name} has no ink: remove it")
+            raise DatasetError(f"a signature of {writer.name} has no ink", "remove it")
     short = len(dataset.writers) - len(writers)
     return writers, [f"Writers left out for having fewer than {need}: {short}."] if short else []
 

@@ -24,13 +24,13 @@ class Grams:
     not convex. Training uses `repaired`, the nearest semidefinite matrices. A new object meets the kernel
     as `measured`, and so do the objects that cross-validation holds out.
 
-    `worth` is what is known of each kernel beforehand. It multiplies the prior variance r of the Relevance
+    `prior` is what is known of each kernel beforehand. It multiplies the prior variance r of the Relevance
     Kernel Machine, and is 1 throughout in the paper.
     """
 
     measured: Floats
     repaired: Floats
-    worth: Floats
+    prior: Floats
 
     @classmethod
     def of(cls, matrices: ArrayLike) -> "Grams":
@@ -49,11 +49,11 @@ class Grams:
 
     def only(self, kernels: Sequence[int]) -> "Grams":
         chosen = list(kernels)
-        return Grams(self.measured[chosen], self.repaired[chosen], self.worth[chosen])
+        return Grams(self.measured[chosen], self.repaired[chosen], self.prior[chosen])
 
-    def favouring(self, worth: ArrayLike) -> "Grams":
-        """With this worth, scaled to a mean of 1 so that a selectivity keeps its meaning."""
-        given = np.asarray(worth, dtype=np.float64)
+    def favouring(self, prior: ArrayLike) -> "Grams":
+        """With this prior, scaled to a mean of 1 so that a selectivity keeps its meaning."""
+        given = np.asarray(prior, dtype=np.float64)
         if given.shape != (len(self),) or not ((given > 0) & (given < np.inf)).all():
-            raise ValueError(f"the worth must be {len(self)} positive, finite numbers: one for each kernel")
-        return replace(self, worth=given / given.mean())
+            raise ValueError(f"the prior must be {len(self)} positive, finite numbers: one for each kernel")
+        return replace(self, prior=given / given.mean())

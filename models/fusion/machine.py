@@ -18,7 +18,7 @@ class Machine:
     """`kernels` and `support` index the training matrices: objects that are not support objects are gone."""
 
     kernels: Indices
-    weights: Floats  # r times the worth, for each of `kernels`
+    weights: Floats  # r times the prior, for each of `kernels`
     support: Indices
     coefficients: Floats  # y times lambda, for each of `support`
     bias: float

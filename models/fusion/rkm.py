@@ -36,25 +36,25 @@ def relevance_kernel_machine(
     grams: Grams, labels: ArrayLike, selectivity: float, cost: float = DEFAULT_COST
 ) -> Machine:
     """Equations 7 to 10. A selectivity (mu) of 0 is the SVM on the sum of the kernels; more keeps fewer."""
-    return gauss_seidel(Dual(grams.repaired, positives(labels), cost), selectivity, grams.worth)
+    return gauss_seidel(Dual(grams.repaired, positives(labels), cost), selectivity, grams.prior)
 
 
-def gauss_seidel(dual: Dual, selectivity: float, worth: Floats) -> Machine:
+def gauss_seidel(dual: Dual, selectivity: float, prior: Floats) -> Machine:
     """Minimise criterion 7 by turns: the hyperplane for fixed weights (8), then the weights for it (10)."""
     if not 0 <= selectivity < np.inf:
         raise ValueError(f"the selectivity must be zero or more, and finite, not {selectivity}")
-    weights = np.ones(len(worth))
+    weights = np.ones(len(prior))
     if selectivity == 0:
-        return dual.solve(worth)
-    prior = 1 / selectivity
-    pull = prior + 1 + selectivity
+        return dual.solve(prior)
+    inverse = 1 / selectivity
+    pull = inverse + 1 + selectivity
     criteria = []
     for _ in range(_MAX_STEPS):
-        machine = dual.solve(weights * worth)
-        norms = dual.norms / worth
-        criteria.append(float(((norms + prior) / weights + pull * np.log(weights)).sum()))
+        machine = dual.solve(weights * prior)
+        norms = dual.norms / prior
+        criteria.append(float(((norms + inverse) / weights + pull * np.log(weights)).sum()))
         criteria[-1] += dual.cost * dual.slack
-        revised: Floats = np.maximum((norms + prior) / pull, LEAST_WEIGHT)
+        revised: Floats = np.maximum((norms + inverse) / pull, LEAST_WEIGHT)
         if np.abs(revised - weights).max() < _SETTLED * revised.max():
             break
         weights = revised

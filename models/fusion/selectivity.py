@@ -34,7 +34,7 @@ def cross_validate(
         held_out = folds == fold
         dual = Dual(grams.repaired, positive, cost, used=~held_out)
         for row, selectivity in zip(decisions, selectivities, strict=True):
-            machine = gauss_seidel(dual, selectivity, grams.worth).pruned()
+            machine = gauss_seidel(dual, selectivity, grams.prior).pruned()
             row[held_out] = machine.decide(grams.measured)[held_out]
     return decisions
 

@@ -1,13 +1,13 @@
 """What every kernel has: a view of a signature, the part of it that it compares, and a distance."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from penward.models.errors import SignatureError
-from penward.models.signature import Signature
+from penward.models.signature import Floats, Signature
 
 Description = NDArray[np.float32]
 
@@ -22,12 +22,17 @@ class Kernel:
     rows: tuple[int, ...]  # of the view
     distance: Callable[[Description, Description], float]
     needs: tuple[str, ...] = ()  # optional channels of the signature
-    network: Callable[[Description], Description] | None = (
-        None  # that a learned kernel passes the rows through
-    )
+    network: Callable[[Description], Description] | None = None  # a learned kernel's, applied to the rows
 
     def suits(self, signature: Signature) -> bool:
         return all(channel in signature.channels for channel in self.needs)
+
+    def between(self, descriptions: Sequence[Description]) -> Floats:
+        """The distance between each pair."""
+        table = np.zeros((len(descriptions),) * 2)
+        for row, description in enumerate(descriptions):
+            table[row, :row] = [self.distance(description, other) for other in descriptions[:row]]
+        return table + table.T
 
 
 def describe(signature: Signature, kernels: Iterable[Kernel]) -> dict[str, Description]:

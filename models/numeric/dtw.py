@@ -180,10 +180,10 @@ def matched_pairs(a: Series, b: Series, penalty: float) -> tuple[float, NDArray[
 
 @compiled
 def matched_cost(a: Series, b: Series, penalty: float, slack: float) -> float:
-    """The mean difference over `matched_pairs`, or the whole path's for each frame over `slack`, if greater.
+    """The mean difference over `matched_pairs`, but at least the whole path's cost per frame over `slack`.
 
-    Writers pause and linger as freely as forgers, so frames that one series waits through cost nothing at
-    first. Without the slack's limit, half a signature would match the whole.
+    Non-diagonal steps, where one series pauses, are left out of the mean, since writers pause as freely as
+    forgers. The lower bound counts every step, or half a signature would match the whole.
     """
     cost, pairs = matched_pairs(a, b, penalty)
     total = 0.0

@@ -1,36 +1,60 @@
 """The one way that functions are compiled."""
 
+import hashlib
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
+
+
+@contextmanager
+def _scipy_hidden_from_this_thread() -> Iterator[None]:
+    thread = threading.get_ident()
+
+    class Finder:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "scipy" and threading.get_ident() == thread:
+                raise ModuleNotFoundError(name=name)
+
+    # New lists, as another thread may be part of the way through the old one.
+    sys.meta_path = [Finder(), *sys.meta_path]
+    try:
+        yield
+    finally:
+        sys.meta_path = [finder for finder in sys.meta_path if not isinstance(finder, Finder)]
+
 
 # numba imports scipy's BLAS just to see whether it is there, which costs 20 MB and a fifth of the start.
 # Told that it is not, it differs only in running its own `np.convolve` and `np.correlate` as plain loops.
-_scipy = sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-try:
+with _scipy_hidden_from_this_thread():
     import numba.np.arraymath
-    from numba.core import event
-finally:
-    if not _scipy:
-        del sys.modules["scipy"]
+    from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math flag but those that assume finite numbers: infinity marks the cells that no path may use.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).digest()
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba notices an edit only to the file that defines a function. This adds the files of this folder."""
+
+    def _index_key(self, *parts: object) -> object:
+        return super()._index_key(*parts), _SOURCES
 
 
 def compiled(function: Function) -> Function:
     """Compile with numba, releasing the GIL, and cache on disk where there is somewhere to write.
 
-    The cache is keyed on the defining file alone, so call only compiled functions of the same file.
+    Call only compiled functions of the same file or of this folder, or the cache will outlive their edits.
     """
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        # A read-only install with no cache folder: slower to start, but it works.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # a read-only install with no cache folder: slower to start, but it works
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
 
 
 def runs_from_cache(work: Callable[[], object]) -> bool:

@@ -19,10 +19,10 @@ from numba.extending import intrinsic, models, register_model
 WIDTH = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_LANES = type("Lanes", (types.Type,), {})("Lanes")
+_SIMD = type("Simd", (types.Type,), {})("Simd")
 _FUSE = ("contract",)
 
-register_model(type(_LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(type(_SIMD))(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -34,21 +34,21 @@ def _load(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
-    return _LANES(array, types.intp), emit
+    return _SIMD(array, types.intp), emit
 
 
 def _store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
-    return types.void(array, types.intp, _LANES), emit
+    return types.void(array, types.intp, _SIMD), emit
 
 
 def _splat(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _in_every_lane(builder, args[0])
 
-    return _LANES(types.float32), emit
+    return _SIMD(types.float32), emit
 
 
 def _spread(_: Any, array: Any, offset: Any) -> Any:
@@ -56,7 +56,7 @@ def _spread(_: Any, array: Any, offset: Any) -> Any:
         address = builder.bitcast(_address(context, builder, signature, args), ir.FloatType().as_pointer())
         return _in_every_lane(builder, builder.load(address))
 
-    return _LANES(array, types.intp), emit
+    return _SIMD(array, types.intp), emit
 
 
 def _in_every_lane(builder: Any, value: Any) -> Any:
@@ -69,12 +69,12 @@ def _shifted(_: Any, vector: Any, first: Any) -> Any:
         order = ir.VectorType(ir.IntType(32), WIDTH)([WIDTH, *range(WIDTH - 1)])
         return builder.shuffle_vector(args[0], args[1], order)
 
-    return _LANES(_LANES, _LANES), emit
+    return _SIMD(_SIMD, _SIMD), emit
 
 
 def _pairwise(operation: Callable[[Any, Any, Any], Any]) -> Any:
     def typed(_: Any, left: Any, right: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda context, builder, signature, args: operation(builder, *args)
+        return _SIMD(_SIMD, _SIMD), lambda context, builder, signature, args: operation(builder, *args)
 
     return intrinsic(typed)
 
@@ -95,7 +95,7 @@ def _add_gap(_: Any, total: Any, left: Any, right: Any, absolute: Any) -> Any:
         gaps = (gap(builder, args[1], args[2]) for gap in (_absolute_difference, _squared_difference))
         return builder.select(args[3], *(builder.fadd(args[0], gap, flags=_FUSE) for gap in gaps))
 
-    return _LANES(_LANES, _LANES, _LANES, types.boolean), emit
+    return _SIMD(_SIMD, _SIMD, _SIMD, types.boolean), emit
 
 
 # `load` and `store` take a contiguous float32 array and an offset into its flat memory.

@@ -9,18 +9,20 @@ from penward.models.numeric.jit import compiled
 from penward.models.preprocess.outline import Figure, Points
 from penward.models.signature import Floats, Signature
 
-_POINTS = 48
-_NEGLIGIBLE = 0.01
-_ANOTHER_SIGNATURE = 10  # a misfit. One writer's is about 3, and that of two writers about 20
+_POINTS = 48  # enough to fit four numbers, and a small warping table
+_NEGLIGIBLE = 0.01  # keeps the logarithm of a shape distance finite
+_ANOTHER_SIGNATURE = 10  # a shape distance. One writer's is about 3, and that of two writers about 20
 _STIFFNESS = 0.02  # holds back slant and stretch where the ink is nearly a line
 
 
-class Template:
-    def __init__(self, reference: Signature) -> None:
-        self._figure = Figure.of(reference, _POINTS)
+class Aligner:
+    """Lays signatures onto one reference, the anchor."""
 
-    def posed(self, signature: Signature) -> Signature:
-        """The signature under the linear map that lays it closest to the template."""
+    def __init__(self, anchor: Signature) -> None:
+        self._figure = Figure.of(anchor, _POINTS)
+
+    def aligned(self, signature: Signature) -> Signature:
+        """The signature under the linear map that lays it closest to the anchor."""
         figure = Figure.of(signature, _POINTS)
         _, pairs = figure.aligned(self._figure)
         own, target = figure.outline, self._figure.outline
@@ -28,23 +30,23 @@ class Template:
         size = target.radius / (own.radius or target.radius or 1)
         return signature.transformed(size * turn, size * skew)
 
-    def misfit(self, posed: Signature) -> float:
-        """How unlike the template's the bare shape is."""
-        return Figure.of(posed, _POINTS).aligned(self._figure)[0] + _NEGLIGIBLE
+    def shape_distance(self, aligned: Signature) -> float:
+        """How unlike the anchor's the bare shape is."""
+        return Figure.of(aligned, _POINTS).aligned(self._figure)[0] + _NEGLIGIBLE
 
 
 def most_typical(references: Sequence[Signature]) -> int:
-    """The reference whose shape is closest to the others', which makes the best template."""
-    return int(_shape_misfits(references).sum(axis=1).argmin())
+    """The reference whose shape is closest to the others', which makes the best anchor."""
+    return int(_shape_distances(references).sum(axis=1).argmin())
 
 
 def strays(references: Sequence[Signature]) -> list[int]:
     """The references that are another signature altogether than each of the rest."""
-    nearest = np.sort(_shape_misfits(references), axis=1)[:, 1]
-    return [index for index, misfit in enumerate(nearest) if misfit > _ANOTHER_SIGNATURE]
+    nearest = np.sort(_shape_distances(references), axis=1)[:, 1]
+    return [index for index, distance in enumerate(nearest) if distance > _ANOTHER_SIGNATURE]
 
 
-def _shape_misfits(references: Sequence[Signature]) -> Floats:
+def _shape_distances(references: Sequence[Signature]) -> Floats:
     figures = [Figure.of(reference, _POINTS) for reference in references]
     return np.array([[figure.aligned(other)[0] for other in figures] for figure in figures])
 

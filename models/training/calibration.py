@@ -46,7 +46,7 @@ def gather(dataset: Dataset, weights: Weights) -> Trials:
             model = enrol([dataset.signatures[index] for index in each.references], weights=weights)
             for signature, kind in each.trials:
                 if kind in rows:
-                    rows[kind].append(model.comparison.evidence(dataset.signatures[signature]))
+                    rows[kind].append(model.scorer.evidence(dataset.signatures[signature]))
     return Trials(np.array(rows["genuine"]), np.array(rows["skilled"]))
 
 

@@ -1,4 +1,4 @@
-"""Put every kernel's misfit on one scale, and find what each is worth over all writers."""
+"""Put every kernel's misfit on one scale, and find what each is prior over all writers."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,16 +10,15 @@ from penward.models.kernels import Kernel, describe
 from penward.models.preprocess.resampling import paced_duration_s
 from penward.models.synthesis.pads import rounded
 from penward.models.training.writers import Hand
-from penward.models.verifier import misfit
-from penward.models.verifier.scoring import USUAL_REFERENCES
-from penward.models.verifier.weights import Gauge
+from penward.models.verifier.scoring import USUAL_REFERENCES, log_distance, normaliser
+from penward.models.verifier.weights import KernelScale
 
-# Worth is this power of how far a kernel parts the classes, relative to the best.
-_WORTH_POWER = 12
+# The prior is this power of how far a kernel parts the classes, relative to the best.
+_PRIOR_POWER = 12
 _AS_GOOD = 0.88  # so few writers cannot rank kernels that are closer than this
 
 
-def gauge(kernels: Sequence[Kernel], hands: Sequence[Hand]) -> dict[str, Gauge]:
+def gauge(kernels: Sequence[Kernel], hands: Sequence[Hand]) -> dict[str, KernelScale]:
     classes: dict[str, tuple[list[float], list[float]]] = {kernel.name: ([], []) for kernel in kernels}
     for hand in hands:
         for name, forged, value in _misfits(kernels, hand):
@@ -28,7 +27,7 @@ def gauge(kernels: Sequence[Kernel], hands: Sequence[Hand]) -> dict[str, Gauge]:
     partings = {name: gaps[name] / math.hypot(*map(np.std, pair)) for name, pair in classes.items()}
     best = _AS_GOOD * max(partings[kernel.name] for kernel in kernels if not kernel.needs)
     return {
-        name: Gauge(float(np.mean(genuine)), gaps[name], min(partings[name] / best, 1) ** _WORTH_POWER)
+        name: KernelScale(float(np.mean(genuine)), gaps[name], min(partings[name] / best, 1) ** _PRIOR_POWER)
         for name, (genuine, _) in classes.items()
     }
 
@@ -42,8 +41,8 @@ def _misfits(kernels: Sequence[Kernel], hand: Hand) -> Iterator[tuple[str, bool,
         duration_s = median(map(paced_duration_s, enrolled[:USUAL_REFERENCES]))
         for kernel in kernels:
             references = [each[kernel.name] for each in visits[turn][:USUAL_REFERENCES]]
-            allowance = misfit.allowance(misfit.between(kernel, references), duration_s)
+            usual = normaliser(kernel.between(references), duration_s)
             for forged, queries in ((False, visits[1 - turn]), (True, forgeries[turn::2])):
                 for query in queries:
                     distances = [kernel.distance(query[kernel.name], each) for each in references]
-                    yield kernel.name, forged, misfit.reach(distances) - allowance
+                    yield kernel.name, forged, log_distance(distances) - usual

@@ -1,6 +1,6 @@
 """Train one network, with the gradient flowing along the hard warping path.
 
-References come from one visit and genuine queries from the other. The loss is logistic on the misfit.
+References come from one visit and genuine queries from the other. The loss is logistic on the log distance.
 """
 
 from collections.abc import Sequence
@@ -85,8 +85,8 @@ def _distances(outputs: Tensor, spans: NDArray[np.intp]) -> Tensor:
 def _loss(distances: Tensor) -> Tensor:
     """Each writer has a threshold of their own. One for the batch teaches the network who is who."""
     table = distances.view(_WRITERS, -1, _REFERENCES)
-    reach = (table.mean(dim=2) + table.amin(dim=2)).log()
-    margins = _SHARPNESS * (reach - reach[:, : _GENUINE + _SKILLED].mean(dim=1, keepdim=True))
+    log_distance = (table.mean(dim=2) + table.amin(dim=2)).log()
+    margins = _SHARPNESS * (log_distance - log_distance[:, : _GENUINE + _SKILLED].mean(dim=1, keepdim=True))
     return torch.nn.functional.softplus(
         torch.cat([margins[:, :_GENUINE], -margins[:, _GENUINE:]], dim=1)
     ).mean()

@@ -1,4 +1,4 @@
-"""The twin in torch of `learned.network`, for training."""
+"""The twin in torch of `kernels.neural.network`, for training."""
 
 from collections.abc import Sequence
 
@@ -39,9 +39,9 @@ class Trainee(nn.Module):
         windows = torch.from_numpy(inputs).as_strided((2 * len(mask), STEM_TAPS * count), (count, 1))
         hidden = self.stem(windows).relu().view(-1, 2, WIDTH).mean(dim=1) * mask
         for depth, block in enumerate(self.blocks):
-            reach = 2**depth
-            padded = nn.functional.pad(hidden, (0, 0, reach, reach))
-            taps = torch.cat([padded[: -2 * reach], hidden, padded[2 * reach :]], dim=1)
+            dilation = 2**depth
+            padded = nn.functional.pad(hidden, (0, 0, dilation, dilation))
+            taps = torch.cat([padded[: -2 * dilation], hidden, padded[2 * dilation :]], dim=1)
             hidden = hidden + block(taps).relu() * mask
         return self.head(hidden) * _OUTPUT_SCALE, spans
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penward.models.evaluation.dataset import Dataset, Writer
-from penward.models.preprocess.alignment import Template, most_typical
+from penward.models.preprocess.alignment import Aligner, most_typical
 from penward.models.signature import Signature
 from penward.models.synthesis.lognormal import posed
 from penward.models.synthesis.pads import resampled, rounded
@@ -14,7 +14,7 @@ _SLOW_PAD_SHARE = 0.15
 
 
 class Hand(NamedTuple):
-    """One writer's signatures, all posed onto one template as a model would pose them."""
+    """One writer's signatures, all aligned to one anchor as a model would align them."""
 
     visits: tuple[list[Signature], list[Signature]]
     forgeries: list[Signature]
@@ -22,9 +22,9 @@ class Hand(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset, writer: Writer) -> "Hand":
         genuine = [dataset.signatures[index] for index in writer.genuine]
-        template = Template(genuine[most_typical(genuine)])
-        genuine = list(map(template.posed, genuine))
-        forgeries = [template.posed(dataset.signatures[index]) for index in writer.forgeries]
+        aligner = Aligner(genuine[most_typical(genuine)])
+        genuine = list(map(aligner.aligned, genuine))
+        forgeries = [aligner.aligned(dataset.signatures[index]) for index in writer.forgeries]
         return cls((genuine[: writer.first_visit], genuine[writer.first_visit :]), forgeries)
 
 

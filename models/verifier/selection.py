@@ -8,10 +8,10 @@ import numpy as np
 from penward.models.features import NAMES, Gaussian, log_features, rank_features
 from penward.models.fusion import Grams, radial, relevance_kernel_machine
 from penward.models.kernels import Kernel, describe
-from penward.models.preprocess.alignment import Template
+from penward.models.preprocess.alignment import Aligner
 from penward.models.signature import Signature
 from penward.models.synthesis import SyntheticWriter, imitate
-from penward.models.verifier import misfit
+from penward.models.verifier.template import Selection
 from penward.models.verifier.weights import Weights
 
 MOST_KERNELS = 3
@@ -25,25 +25,23 @@ _GAMMA = 1.2  # over the mean squared distance among the references
 _PRESSURE_SHARE = 0.5  # of the score, where it helps
 
 
-def choose(
-    references: Sequence[Signature], weights: Weights, prune: bool
-) -> tuple[dict[str, float], list[str]]:
-    """The kernels with their weights, and the features, best first. The template is the first reference."""
+def select(references: Sequence[Signature], weights: Weights, prune: bool) -> Selection:
+    """The first reference is the anchor."""
     # Pressure has no say, so that a writer gets the same choice from any pad.
     plain = [reference.replace(pressure=None) for reference in references]
     imitations = [
         imitate(plain[seed % len(plain)], np.random.default_rng(seed)) for seed in range(_IMITATIONS)
     ]
-    posed = list(map(Template(plain[0]).posed, plain + imitations))
+    aligned = list(map(Aligner(plain[0]).aligned, plain + imitations))
     usable = [k for k in weights.candidates(prune) if all(_offers(each, k) for each in references)]
     kernels = _relevances(
-        [k for k in usable if not k.needs], [*posed, *_cohort()], len(plain), weights, prune
+        [k for k in usable if not k.needs], [*aligned, *_cohort()], len(plain), weights, prune
     )
-    if pressed := {k.name: weights.gauges[k.name].worth for k in usable if k.needs}:
+    if pressed := {k.name: weights.scales[k.name].prior for k in usable if k.needs}:
         kernels = _scaled(kernels, 1 - _PRESSURE_SHARE) | _scaled(pressed, _PRESSURE_SHARE)
-    rows = np.array([log_features(each, normalised=True) for each in posed])
+    rows = np.array([log_features(each, normalised=True) for each in aligned])
     ranking = rank_features(Gaussian.of(rows[: len(plain)]), Gaussian.of(rows[len(plain) :]))
-    return kernels, [NAMES[column] for column in ranking[: KEPT_FEATURES if prune else None]]
+    return Selection(kernels, [NAMES[at] for at in ranking[: KEPT_FEATURES if prune else None]], prune)
 
 
 def _offers(signature: Signature, kernel: Kernel) -> bool:
@@ -62,10 +60,10 @@ def _relevances(
 ) -> dict[str, float]:
     """The Relevance Kernel Machine's weights, when it parts the first `genuine` objects from the rest."""
     described = [describe(each, kernels) for each in objects]
-    distances = np.array([misfit.between(k, [each[k.name] for each in described]) for k in kernels])
+    distances = np.array([k.between([each[k.name] for each in described]) for k in kernels])
     among = np.square(distances[:, :genuine, :genuine]).sum(axis=(1, 2)) / (genuine * (genuine - 1))
     grams = Grams.of(radial(distances, _GAMMA / (among + 1e-9)))
-    grams = grams.favouring([weights.gauges[kernel.name].worth for kernel in kernels])
+    grams = grams.favouring([weights.scales[kernel.name].prior for kernel in kernels])
     machine = relevance_kernel_machine(grams, np.arange(len(objects)) < genuine, _SELECTIVITY)
     if prune:
         machine = machine.pruned()

@@ -1,39 +1,104 @@
-"""What is stored of a writer: the references' ink, and what enrolment chose and measured."""
+"""The stored form of a writer's model: packed ink, and what selection chose.
+
+Nothing measured on the ink is stored, so no stored number can disagree with the code that scores.
+"""
+
+import zlib
 
 import msgspec
+import numpy as np
 
 from penward.models.errors import ModelFormatError
+from penward.models.signature import MAX_POINTS, Signature
+from penward.models.verdict import TemplateUpdate
+
+# Raise this with any change to the code that moves a score. Older templates are then stale, and are rebuilt.
+VERSION = 1
+
+FEWEST_REFERENCES = 3  # a spread needs three
+MOST_REFERENCES = 12  # each costs a warping for each kernel, and the error has stopped falling by here
+
+DAMAGED = ("these bytes are not a writer model", "enrol the writer again")
 
 _MAGIC = b"PWM"
-_FORMAT = 1
+_FORMAT = 2
+
+# Counts for each second, millimetre and full scale. Tilt is not kept, as no score reads it.
+_COUNTS = {"t": 10_000, "x": 200, "y": 200, "contact": 1, "pressure": 1023}
+_STEP = np.dtype("<i4")
+_MOST_BYTES = len(_COUNTS) * MAX_POINTS * _STEP.itemsize
 
 
-class Recipe(msgspec.Struct, frozen=True):
-    weights: str  # the id of those that built it
-    inks: list[bytes]  # of the enrolment, the template first, and then those confirmed, oldest first
-    enrolled: int  # how many of them are the enrolment's
-    doubted: list[int]  # those that were confirmed after a reject
-    pruned: bool
+class Selection(msgspec.Struct, frozen=True):
+    """One writer's kernels with their weights, and their features, best first."""
+
     kernels: dict[str, float]
     features: list[str]
-    # Measured on the references, so that loading a model need not do it again.
-    allowances: dict[str, float] = {}
-    feature_rows: bytes = b""
+    pruned: bool
+
+
+class Template(msgspec.Struct, frozen=True):
+    enrolled: list[bytes]  # the most typical first: every signature is aligned to it
+    selection: Selection
+    weights: str  # the id of those that the selection was made with
+    version: int = VERSION
+    updates: list[TemplateUpdate] = []  # oldest first
 
     def to_bytes(self) -> bytes:
         return _MAGIC + bytes([_FORMAT]) + msgspec.msgpack.encode(self)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Recipe":
-        magic, version, body = data[:3], int.from_bytes(data[3:4]), data[4:]
-        if magic == _MAGIC and version > _FORMAT:
-            raise ModelFormatError(f"this writer model has format {version}: upgrade Penward to read it")
+    def from_bytes(cls, data: bytes) -> "Template":
+        magic, layout, body = data[:3], int.from_bytes(data[3:4]), data[4:]
+        if magic != _MAGIC:
+            raise ModelFormatError(*DAMAGED)
+        if layout > _FORMAT:
+            raise ModelFormatError(f"this writer model has format {layout}", "upgrade Penward to read it")
         try:
-            if magic == _MAGIC:
-                return msgspec.msgpack.decode(body, type=cls)
+            if layout == 1:
+                return msgspec.msgpack.decode(body, type=_Format1).upgraded()
+            return msgspec.msgpack.decode(body, type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            pass
-        raise ModelFormatError(DAMAGED)
+            raise ModelFormatError(*DAMAGED) from None
 
 
-DAMAGED = "these bytes are not a writer model: enrol the writer again"
+class _Format1(Selection, frozen=True):
+    """What release 0.1.0 stored."""
+
+    weights: str
+    inks: list[bytes]
+    enrolled: int  # how many of the inks
+    doubted: list[int]
+
+    def upgraded(self) -> Template:
+        updates = [
+            TemplateUpdate(ink, "overridden" if index in self.doubted else "confirmed")
+            for index, ink in enumerate(self.inks)
+            if index >= self.enrolled
+        ]
+        selection = Selection(self.kernels, self.features, self.pruned)
+        return Template(self.inks[: self.enrolled], selection, self.weights, 0, updates)
+
+
+def pack_ink(signature: Signature) -> bytes:
+    """Position and starting time are dropped, and so is all but the first sample of each pen lift."""
+    contact = signature.contact
+    kept = contact | np.append(False, contact[:-1])
+    channels = {name: signature.channels[name][kept] for name in _COUNTS if name in signature.channels}
+    for name in ("t", "x", "y"):
+        channels[name] = channels[name] - channels[name][0]
+    counts = np.array([np.rint(values * _COUNTS[name]) for name, values in channels.items()])
+    steps = np.diff(counts, prepend=0).astype(_STEP)
+    # Byte planes: the high bytes of small steps are all alike, and compress to almost nothing.
+    planes = steps.view(np.uint8).reshape(-1, _STEP.itemsize).T
+    return bytes([len(channels)]) + zlib.compress(planes.tobytes())
+
+
+def unpack_ink(packed: bytes) -> Signature:
+    """Raises ValueError or zlib.error for anything that `pack_ink` did not write."""
+    if not packed or packed[0] not in (len(_COUNTS) - 1, len(_COUNTS)):
+        raise ValueError("unknown channels")
+    planes = np.frombuffer(zlib.decompressobj().decompress(packed[1:], _MOST_BYTES), np.uint8)
+    steps = planes.reshape(_STEP.itemsize, -1).T.copy().view(_STEP).reshape(packed[0], -1)
+    counts = zip(_COUNTS.items(), steps.cumsum(axis=1), strict=False)
+    return Signature(**{name: values / unit for (name, unit), values in counts})

@@ -7,8 +7,8 @@ from penward.models.kernels.neural.functions import FUNCTIONS, time_functions
 from penward.models.kernels.neural.network import Network
 from penward.models.numeric.dtw import Series, matched_cost
 
-RIGIDITY = 0.15
-SLACK = 1.3
+RIGIDITY = 0.15  # the cost of a non-diagonal step. The networks are trained with it, and scale to suit it
+SLACK = 1.3  # of `matched_cost`: low enough to refuse half a signature, and high enough to forgive a pause
 
 _SPEED = "speed log_speed acceleration_along"
 _CURVE = "acceleration_across turning turning_size"

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -20,15 +20,15 @@ from penward.models.verdict import Level
 
 SHIPPED = Path(__file__).with_name("shipped.npz")
 
-_LEAST_WORTH = 0.5
+_LEAST_PRIOR = 0.5
 
 
-class Gauge(NamedTuple):
-    """One kernel over all writers. Its misfit is `centre` for a usual genuine signature."""
+class KernelScale(NamedTuple):
+    """One kernel over all writers. Its normalised log distance is `centre` for a usual genuine signature."""
 
     centre: float
     gap: float  # to a usual skilled forgery
-    worth: float  # from 0 to 1, the best kernel's
+    prior: float  # from 0 to 1, the best kernel's
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -56,7 +56,7 @@ class Calibration(msgspec.Struct, frozen=True):
 @dataclass(frozen=True, eq=False)
 class Weights:
     networks: dict[str, Network]
-    gauges: dict[str, Gauge]
+    scales: dict[str, KernelScale]
     population: Population
     calibration: Calibration
     trained_on: NDArray[np.uint32]  # a checksum of each genuine signature
@@ -66,14 +66,15 @@ class Weights:
         return KERNELS | learned_kernels(self.networks)
 
     def candidates(self, pruned: bool) -> list[Kernel]:
-        """A pruned model is spared the kernels that are worth too little ever to be chosen."""
-        least = _LEAST_WORTH if pruned else 0
-        return [self.kernels[name] for name, gauge in self.gauges.items() if gauge.worth >= least]
+        """A pruned model is spared the kernels whose prior is too low for them ever to be chosen."""
+        least = _LEAST_PRIOR if pruned else 0
+        return [self.kernels[name] for name, scale in self.scales.items() if scale.prior >= least]
 
     @cached_property
     def id(self) -> str:
+        """Of all that selection reads. The calibration is left out, so a new threshold rebuilds nothing."""
         digest = hashlib.blake2b(digest_size=8)
-        for array in self._arrays().values():
+        for array in replace(self, calibration=Calibration())._arrays().values():
             digest.update(array.tobytes())
         return digest.hexdigest()
 
@@ -83,19 +84,19 @@ class Weights:
     @classmethod
     def load(cls, path: Path) -> "Weights":
         arrays = np.load(io.BytesIO(path.read_bytes()))
-        gauges, calibration, count = msgspec.json.decode(
-            arrays["constants"].tobytes(), type=tuple[dict[str, Gauge], Calibration, int]
+        scales, calibration, count = msgspec.json.decode(
+            arrays["constants"].tobytes(), type=tuple[dict[str, KernelScale], Calibration, int]
         )
         networks = {
             name: Network(*(arrays[f"{name}.{part}"].astype(np.float32) for part in Network._fields))
             for name in INPUTS
         }
         population = Population(Gaussian(arrays["mean"], arrays["covariance"], count), arrays["within"])
-        return cls(networks, gauges, population, calibration, arrays["trained_on"])
+        return cls(networks, scales, population, calibration, arrays["trained_on"])
 
     def _arrays(self) -> dict[str, NDArray[np.generic]]:
         others = self.population.others
-        constants = msgspec.json.encode((self.gauges, self.calibration, others.count))
+        constants = msgspec.json.encode((self.scales, self.calibration, others.count))
         return {
             **{
                 f"{name}.{part}": matrix.astype(np.float16)

@@ -172,10 +172,10 @@ def test_selectivity_stays_least_where_no_kernel_is_better_than_another():
 
 def test_a_kernels_worth_acts_as_a_factor_on_its_values():
     grams, labels, new, _ = problem(8)
-    worth = np.array([0.5, 3, 0.5, 0.5, 0.5])[:, None, None]
-    informed = relevance_kernel_machine(grams.favouring(7 * worth.ravel()), labels, 3)
-    scaled = relevance_kernel_machine(Grams.of(worth * grams.measured), labels, 3)
-    np.testing.assert_allclose(informed.decide(new), scaled.decide(worth * new), atol=0.02)
+    prior = np.array([0.5, 3, 0.5, 0.5, 0.5])[:, None, None]
+    informed = relevance_kernel_machine(grams.favouring(7 * prior.ravel()), labels, 3)
+    scaled = relevance_kernel_machine(Grams.of(prior * grams.measured), labels, 3)
+    np.testing.assert_allclose(informed.decide(new), scaled.decide(prior * new), atol=0.02)
     assert informed.criteria[1] == pytest.approx(scaled.criteria[1])
 
 
@@ -191,7 +191,7 @@ def test_worth_decides_between_kernels_that_fit_alike(favourite):
     [
         (lambda grams: Grams.of(np.eye(3)), "kernels, objects, objects"),
         (lambda grams: Grams.of([[[np.nan]]]), "finite"),
-        (lambda grams: grams.favouring([0]), "worth"),
+        (lambda grams: grams.favouring([0]), "prior"),
         (lambda grams: plain_fusion(grams, [1, 1, 1]), "each class"),
         (lambda grams: plain_fusion(grams, [1, -1]), "as many labels"),
         (lambda grams: plain_fusion(grams, [1, -1, -1], cost=0), "cost"),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from penward.models import Signature
 from penward.models.kernels.neural.functions import FUNCTIONS, time_functions
 from penward.models.kernels.neural.network import Network
-from penward.models.preprocess.alignment import Template, most_typical
+from penward.models.preprocess.alignment import Aligner, most_typical
 from penward.models.preprocess.resampling import (
     CONTACT,
     LONGEST_LIFT_S,
@@ -84,7 +84,7 @@ def test_the_functions_ignore_place_and_size():
 @given(st.floats(0.5, 2), st.floats(-0.2, 0.2), st.complex_numbers(max_magnitude=0.1))
 def test_posing_undoes_size_turn_and_slant(size, turn, skew):
     ink = SyntheticWriter(3).genuine(0)
-    back = Template(ink).posed(ink.transformed(size * np.exp(1j * turn), size * skew))
+    back = Aligner(ink).aligned(ink.transformed(size * np.exp(1j * turn), size * skew))
     assert np.std((back.x - ink.x) + 1j * (back.y - ink.y)) < 0.03 * ink.width_mm
 
 

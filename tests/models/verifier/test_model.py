@@ -8,15 +8,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.alterations import PADS, kept
-from penward.models import EnrolmentError, ModelsError, Signature, UnlikeError, WriterModel, enrol
+from penward.models import (
+    EnrolmentError,
+    ModelsError,
+    Signature,
+    TemplateUpdate,
+    UnlikeError,
+    WriterModel,
+    enrol,
+)
 from penward.models.errors import ModelFormatError
 from penward.models.evaluation.profile import pad_profile
 from penward.models.evaluation.rates import equal_error_rate
 from penward.models.features import NAMES
 from penward.models.synthesis import SyntheticWriter
 from penward.models.verdict import LEVELS
-from penward.models.verifier.misfit import reach
 from penward.models.verifier.reasons import REASONS
+from penward.models.verifier.scoring import log_distance
+from penward.models.verifier.template import VERSION, Template
 from penward.models.verifier.weights import shipped
 from tests.models.svc import svc_writers
 
@@ -160,9 +169,13 @@ def test_a_rejected_signature_can_be_taught_from_a_pad_without_pressure():
     assert taught.verify(ADA.genuine(9)).outcome == "accept"
 
 
-def test_a_doubted_reference_counts_for_less_as_the_nearest():
-    assert reach([4.0, 5.0, 1.0]) < reach([4.0, 5.0, 1.0], doubted=[2]) < reach([4.0, 5.0, 4.0])
-    assert reach([1.0, 5.0, 4.0], doubted=[2]) == reach([1.0, 5.0, 4.0])
+def test_an_overridden_reference_counts_for_less_as_the_nearest():
+    assert (
+        log_distance([4.0, 5.0, 1.0])
+        < log_distance([4.0, 5.0, 1.0], overridden=[2])
+        < log_distance([4.0, 5.0, 4.0])
+    )
+    assert log_distance([1.0, 5.0, 4.0], overridden=[2]) == log_distance([1.0, 5.0, 4.0])
 
 
 def test_a_stored_model_scores_exactly_as_before():
@@ -173,9 +186,9 @@ def test_a_stored_model_scores_exactly_as_before():
 
 
 def test_other_weights_rebuild_a_model_from_its_references():
-    older = replace(shipped(), calibration=msgspec.structs.replace(shipped().calibration, bias=-50))
+    older = replace(shipped(), scales=dict(reversed(shipped().scales.items())))
     loaded = WriterModel.from_bytes(enrol(REFERENCES, weights=older).to_bytes())
-    assert (loaded.stale, loaded.weights_id) == (True, older.id)
+    assert loaded.stale
     assert loaded.verify(ADA.genuine(8)) == ada().verify(ADA.genuine(8))
     assert loaded.rebuilt().to_bytes() == ada().to_bytes()
 
@@ -189,3 +202,20 @@ def test_a_newer_format_is_refused_by_name():
 def test_a_model_that_is_cut_off_is_refused(length):
     with pytest.raises(ModelFormatError):
         WriterModel.from_bytes(ada().to_bytes()[:length])
+
+
+def test_a_changed_threshold_rebuilds_nothing_and_an_older_version_is_stale():
+    stricter = msgspec.structs.replace(shipped().calibration, unlike=0.9)
+    stored = enrol(REFERENCES, weights=replace(shipped(), calibration=stricter)).to_bytes()
+    assert not WriterModel.from_bytes(stored).stale
+    older = msgspec.structs.replace(Template.from_bytes(stored), version=VERSION - 1)
+    assert WriterModel.from_bytes(older.to_bytes()).stale
+
+
+def test_updates_replace_those_held_and_taking_them_all_back_restores_the_enrolment():
+    updates = [ada().update_from(ADA.genuine(seed, visit=1)) for seed in range(12)]
+    assert {each.origin for each in updates} == {"confirmed"}
+    learned = ada().with_updates(updates)
+    assert learned.with_updates([*updates[:2], updates[1]]).updates == updates[:2]
+    assert learned.with_updates([]).to_bytes() == ada().to_bytes()
+    assert ada().with_updates([TemplateUpdate(ada().enrolled[0], "confirmed")]).updates == []
