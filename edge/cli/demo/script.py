@@ -17,6 +17,7 @@ from penward.edge.capture import ink
 from penward.edge.capture.machine import QUIET_S
 from penward.edge.cli.demo import stage
 from penward.edge.client import MqttSettings, OnProgress, Till
+from penward.edge.protocol.errors import Fault
 from penward.edge.settings import load_settings
 from penward.models import Signature
 from penward.models.synthesis import SyntheticWriter
