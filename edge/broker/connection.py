@@ -1,78 +1,106 @@
-"""One connection to the broker, made again whenever it breaks.
+"""The connection to the broker, made again whenever it breaks, and kept within the broker's limits.
 
-paho runs on the event loop and not on its own thread, so there is no thread to die and no callback to race.
-Each connection gets a new client and a clean session: nothing stale is queued, at either end.
+Each connection starts a clean session, so nothing stale is queued at either end.
 """
 
 import asyncio
 import logging
-import socket
-import ssl
+import secrets
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
-from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.matcher import MQTTMatcher
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
-from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from penward.edge.broker.clash import QUIET_S, Clash
 from penward.edge.broker.credentials import Credentials, explain
+from penward.edge.broker.limits import Limits
+from penward.edge.broker.session import Outgoing, Session
 from penward.edge.protocol.events import Event
-from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
 from penward.edge.settings import MqttSettings
 
 log = logging.getLogger(__name__)
 
-KEEPALIVE_S = 15
-HANDSHAKE_S = 5.0
+# A restarted broker is found at once, and one that stays away is found within a customer's patience.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 2.0
-STALL_S = 5.0  # after the loop has stood still this long, whatever the socket holds is stale
-_BACKLOG_GAP_S = 0.25
-MAX_QUEUED = 20_000
-_UNSUPPORTED_VERSION = 0x84
+STALL_S = 5.0  # if the process stood still this long, the till has given up on the requests that waited
+BACKLOG_GAP_S = 0.25  # what the broker held back during a stall arrives with shorter gaps than this
+
+# MQTT 5's reason codes. paho translates those of 3.1.1 into these.
+UNSUPPORTED_VERSION, BAD_CLIENT_ID, BAD_PASSWORD, NOT_AUTHORISED = 0x84, 0x85, 0x86, 0x87
+RETAIN_UNSUPPORTED, QOS_UNSUPPORTED = 0x9A, 0x9B
+ADVICE = {
+    BAD_CLIENT_ID: "the broker must allow the client id {}",
+    BAD_PASSWORD: "check the name and password",
+    NOT_AUTHORISED: "check the name and password",
+}
+NO_QOS_1 = "it acknowledges nothing, so decisions stay in the outbox: allow QoS 1 on the broker"
+CLASH = "another client has this terminal's name: give each its own `terminal` name"
 
 
 class Message(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
-    stale: bool
+    stale: bool  # it waited while this process stood still
+    response_topic: str | None = None
+    correlation: bytes | None = None
 
 
 class Broker:
     def __init__(self, settings: MqttSettings, client_id: str, will: tuple[str, bytes] | None = None) -> None:
-        self.connected = False
-        self.fault = "not connected yet"
+        self.fault = "not connected yet"  # while connected, it is empty unless the broker lacks QoS 1
         self.changed: Event[[]] = Event()
-        self._settings = settings
+        self._address = settings.address
         self._credentials = Credentials.read(settings)
         self._client_id = client_id
         self._will = will
         self._handlers: dict[str, Event[[Message]]] = {}
-        self._receipts: dict[int, Callable[[bool], None] | None] = {}
-        self._client: paho.Client | None = None
-        self._descriptor = -1
-        self._writing = False
-        self._answer: ReasonCode | None = None
-        self._ended = asyncio.Event()
+        self._routes = MQTTMatcher()  # type: ignore[no-untyped-call]
+        self._session: Session | None = None
+        self._last_limits = Limits()
+        self._clash = Clash(client_id)
+        self._last_objection = ""
         self._ticked_at = self._resumed_at = self._stale_until = 0.0
 
+    @property
+    def connected(self) -> bool:
+        return self._session is not None
+
+    @property
+    def _limits(self) -> Limits:
+        return self._session.limits if self._session else self._last_limits
+
+    @property
+    def max_payload(self) -> int:
+        """The largest payload that may be published. Between connections it is the last one's."""
+        return self._limits.max_payload
+
+    @property
+    def window(self) -> int:
+        """How many QoS 1 messages may be in flight. It is 0 on a broker without QoS 1."""
+        return self._limits.window
+
+    @property
+    def clash(self) -> bool:
+        """Whether another client with this client id keeps taking the session over."""
+        return self._clash.active
+
     def subscribe(self, topics: str, handler: Callable[[Message], None]) -> None:
-        """It lasts through reconnections. The broker's retained messages are not asked for."""
+        """The subscription lasts through reconnections. Retained messages are not asked for."""
         self._handlers.setdefault(topics, Event()).listen(handler)
-        if self._client and self.connected:
-            self._ask_for(self._client, topics)
-            self._watch_writes()
+        self._route()
+        if self._session:
+            self._session.subscribe(self._as_supported(topics))
 
     def unsubscribe(self, topics: str) -> None:
         del self._handlers[topics]
-        if self._client and self.connected:
-            self._client.message_callback_remove(topics)
-            self._client.unsubscribe(topics)
-            self._watch_writes()
+        self._route()
+        if self._session and self._as_supported(topics) not in map(self._as_supported, self._handlers):
+            self._session.unsubscribe(self._as_supported(topics))
 
     def publish(
         self,
@@ -81,191 +109,162 @@ class Broker:
         retain: bool = False,
         receipt: Callable[[bool], None] | None = None,
         qos: int = 1,
+        correlation: bytes | None = None,
     ) -> bool:
-        """Send, or return False. `receipt` hears whether the broker took it, if the link holds."""
-        if not (self._client and self.connected):
+        """Send, or return False. `receipt` hears whether the broker took the message, if the link holds.
+
+        Retain and QoS 1 are dropped where the broker lacks them. A message that wants a receipt is then not
+        sent, as none could come.
+        """
+        session, limits = self._session, self._limits
+        if session is None or session.ended.is_set() or (receipt and not limits.qos):
             return False
-        sent = self._client.publish(topic, payload, qos=qos, retain=retain)
-        if sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
-            return False
-        if qos:
-            self._receipts[sent.mid] = receipt
-        self._watch_writes()
-        return True
+        message = Outgoing(
+            topic, payload, min(qos, limits.qos), retain and limits.retain, correlation, receipt
+        )
+        objection = limits.objection(topic, payload, correlation)
+        if not objection and session.publish(message):
+            return True
+        objection = f"{topic[:100]!r} is not sent: {objection or 'too many wait for the broker already'}"
+        if objection != self._last_objection:  # a caller that retries must not fill the log
+            log.error("a message on %s", objection)
+        self._last_objection = objection
+        return False
 
     async def run(self) -> None:
         """Stay connected until cancelled."""
         retry_s = FIRST_RETRY_S
-        while True:
-            await self.connect_once()
-            retry_s = FIRST_RETRY_S if self._accepted else min(2 * retry_s, LONGEST_RETRY_S)
-            await asyncio.sleep(retry_s)
+        try:
+            while True:
+                started = time.monotonic()
+                if ended := await self.connect_once():
+                    wait_s = await self._clash.judge(ended, time.monotonic() - started, self._new_witness)
+                    retry_s = max(wait_s, FIRST_RETRY_S)
+                else:
+                    retry_s = min(2 * retry_s, LONGEST_RETRY_S)
+                if self.clash and ended:
+                    self.fault = CLASH
+                await asyncio.sleep(retry_s)
+        finally:
+            self._clash.dismiss_witness()
 
-    async def connect_once(self) -> None:
-        """Connect with the newest protocol that the broker speaks, and return when that ends."""
-        for protocol in (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311):
-            self._answer = None
-            try:
-                client = await asyncio.to_thread(self._dial, protocol)
-            except (OSError, ValueError) as error:
-                self._note_fault(explain(error))
-                return
-            await self._serve(client)
-            # A 3.1.1 broker either says that it does not know version 5, or just hangs up.
-            if self._answer is not None and self._answer.value != _UNSUPPORTED_VERSION:
-                break
-        if self._accepted:
-            self._note_fault("the connection broke")
-        elif self._answer is None:
+    async def connect_once(self) -> Session | None:
+        """Connect, and serve until the session ends. Returns it, or None if there was none."""
+        try:
+            session = await self._negotiate()
+        except (OSError, ValueError) as error:
+            self._note_fault(explain(error))
+            return None
+        if session.answer is None:
             self._note_fault("it hung up without an answer: see whether it wants TLS or a client certificate")
-        else:
-            self._note_fault(f"it refused the connection ({self._answer}): check the name and password")
+            return None
+        if session.answer:
+            reason = ReasonCode(PacketTypes.CONNACK, identifier=session.answer)
+            advice = ADVICE.get(session.answer, "see the broker's log").format(self._client_id)
+            self._note_fault(f"it refused the connection ({reason}): {advice}")
+            return None
+        await self._serve(session)
+        return session
 
     async def drain(self, timeout_s: float) -> None:
         """Wait until the broker has answered all that was published."""
         deadline = time.monotonic() + timeout_s
-        while self.connected and self._receipts and time.monotonic() < deadline:
+        while self._session and self._session.unacknowledged and time.monotonic() < deadline:
             await asyncio.sleep(0.005)
 
-    @property
-    def _accepted(self) -> bool:
-        return self._answer is not None and not self._answer.is_failure
+    async def _negotiate(self) -> Session:
+        """Ask for MQTT 5 and a retained QoS 1 will, and then do without each that the broker refuses."""
+        v5, qos, retain = True, 1, True
+        while True:
+            session = Session(self._address, self._credentials, self._client_id, v5)
+            await session.open(Outgoing(*self._will, qos, retain) if self._will else None)
+            if retain and session.answer == RETAIN_UNSUPPORTED:
+                retain = False
+            elif qos and session.answer == QOS_UNSUPPORTED:
+                qos = 0
+            elif v5 and session.answer in (UNSUPPORTED_VERSION, None):  # some 3.1.1 brokers just hang up
+                v5 = False
+            else:
+                return session
 
-    def _note_fault(self, fault: str) -> None:
-        if fault != self.fault:  # weeks offline must not fill the log
-            log.warning("no broker at %s:%d: %s", *self._settings.address, fault)
-        self.fault = fault
+    def _new_witness(self, v5: bool) -> Session:
+        return Session(self._address, self._credentials, f"{self._client_id}-{secrets.token_hex(3)}", v5)
 
-    def _dial(self, protocol: MQTTProtocolVersion) -> paho.Client:
-        client = paho.Client(
-            CallbackAPIVersion.VERSION2, self._client_id, protocol=protocol, reconnect_on_failure=False
-        )
-        client.connect_timeout = HANDSHAKE_S
-        client.max_queued_messages = MAX_QUEUED
-        self._credentials.apply(client)
-        if self._will:
-            client.will_set(*self._will, qos=1, retain=True)
-        if protocol == MQTTProtocolVersion.MQTTv5:
-            limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-            # Above our own limit, so that a request a little too large is told so and not just dropped.
-            limits.MaximumPacketSize = 4 * MAX_PAYLOAD_BYTES
-            client.connect(*self._settings.address, KEEPALIVE_S, clean_start=True, properties=limits)
-        else:
-            client.connect(*self._settings.address, KEEPALIVE_S)
-        return client
-
-    async def _serve(self, client: paho.Client) -> None:
-        link = client.socket()
-        if not isinstance(link, socket.socket):
-            return
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        client.on_connect = self._on_connect
-        client.on_subscribe = self._on_subscribe
-        client.on_publish = self._on_publish
-        client.on_socket_close = lambda *_: self._detach()
-        self._client, self._descriptor = client, link.fileno()
-        self._ended.clear()
-        asyncio.get_running_loop().add_reader(self._descriptor, self._read, client, link)
-        self._watch_writes()
-        try:
-            await self._keep_alive(client)
-        finally:
-            if self.connected:
-                client.disconnect()
-            self._detach()
-            link.close()
-
-    async def _keep_alive(self, client: paho.Client) -> None:
+    async def _serve(self, session: Session) -> None:
+        self._session = session
         started = self._ticked_at = time.monotonic()
-        while self.connected or (self._answer is None and time.monotonic() < started + HANDSHAKE_S):
-            try:
-                await asyncio.wait_for(self._ended.wait(), 1)
-                return
-            except TimeoutError:
-                self._note_time()
-                client.loop_misc()
-                self._watch_writes()
-
-    def _note_time(self) -> None:
-        now = time.monotonic()
-        if now - self._ticked_at > STALL_S:
-            self._resumed_at, self._stale_until = now, now + _BACKLOG_GAP_S
-        self._ticked_at = now
-
-    def _read(self, client: paho.Client, link: socket.socket) -> None:
-        self._note_time()
+        session.on_message = self._deliver
         try:
-            client.loop_read()
-            while self._client and isinstance(link, ssl.SSLSocket) and link.pending():
-                client.loop_read()
-        except Exception:  # paho raises all sorts on a packet that it cannot parse
-            log.exception("the broker sent something unreadable")
-            self._detach()
-        self._write()
-
-    def _write(self) -> None:
-        if self._client and self._client.want_write():
-            self._client.loop_write()
-        self._watch_writes()
-
-    def _watch_writes(self) -> None:
-        wanted = bool(self._client and self._client.want_write())
-        if wanted and not self._writing:
-            asyncio.get_running_loop().add_writer(self._descriptor, self._write)
-        elif self._writing and not wanted:
-            asyncio.get_running_loop().remove_writer(self._descriptor)
-        self._writing = wanted
-
-    def _detach(self) -> None:
-        if self._client is None:
-            return
-        self._client.on_socket_close = None
-        self._client = None
-        self._watch_writes()
-        asyncio.get_running_loop().remove_reader(self._descriptor)
-        self._receipts.clear()
-        self._ended.set()
-        if self.connected:
-            self.connected = False
+            for topics in self._handlers:
+                session.subscribe(self._as_supported(topics))
+            self._announce(session)
+            while not session.ended.is_set():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(1):
+                        await session.ended.wait()
+                if self._note_time() > started + QUIET_S:
+                    self._clash.dismiss_witness()
+            if session.farewell is None:
+                self._note_fault("the connection broke")
+            else:
+                reason = ReasonCode(PacketTypes.DISCONNECT, identifier=session.farewell)
+                self._note_fault(f"it ended the connection ({reason})")
+        finally:
+            session.close()
+            self._session, self._last_limits = None, session.limits
             self.changed()
 
-    def _on_connect(
-        self, client: paho.Client, _data: Any, _flags: Any, answer: ReasonCode, _more: Any
-    ) -> None:
-        self._answer = answer
-        if answer.is_failure:
-            return
-        for topics in self._handlers:
-            self._ask_for(client, topics)
-        self.connected, self.fault = True, ""
-        log.info("connected to the broker with %s", client.protocol.name)
+    def _announce(self, session: Session) -> None:
+        self.fault = "" if session.limits.qos else NO_QOS_1
+        if not self.clash:
+            log.info("connected to the broker with %s", "MQTTv5" if session.v5 else "MQTTv311")
+            if self.fault:
+                log.error("the broker lacks QoS 1: %s", self.fault)
+            if not session.limits.retain:
+                log.warning("the broker retains nothing, so a late subscriber misses this terminal's state")
         self.changed()
 
-    def _ask_for(self, client: paho.Client, topics: str) -> None:
-        client.message_callback_add(topics, self._delivery(self._handlers[topics]))
-        if client.protocol == MQTTProtocolVersion.MQTTv5:
-            live_only = SubscribeOptions(qos=1, retainAsPublished=True, retainHandling=2)
-            client.subscribe(topics, options=live_only)
-        else:
-            client.subscribe(topics, qos=1)
+    def _note_fault(self, fault: str) -> None:
+        if fault != self.fault and not self.clash:  # weeks offline must not fill the log
+            log.warning("no broker at %s:%d: %s", *self._address, fault)
+        self.fault = fault
 
-    def _on_subscribe(
-        self, _client: Any, _data: Any, _mid: int, answers: list[ReasonCode], _more: Any
+    def _note_time(self) -> float:
+        """Called at least once a second, so a longer gap means that the process stood still."""
+        now = time.monotonic()
+        if now - self._ticked_at > STALL_S:
+            self._resumed_at, self._stale_until = now, now + BACKLOG_GAP_S
+        self._ticked_at = now
+        return now
+
+    def _as_supported(self, topics: str) -> str:
+        """Where subscriptions cannot be shared, each member of a group hears every message."""
+        return topics if self._limits.shared_subscriptions else _unshared(topics)
+
+    def _route(self) -> None:
+        self._routes = MQTTMatcher()  # type: ignore[no-untyped-call]
+        for plain in set(map(_unshared, self._handlers)):
+            self._routes[plain] = [
+                each for topics, each in self._handlers.items() if _unshared(topics) == plain
+            ]
+
+    def _deliver(
+        self,
+        topic: str,
+        payload: bytes,
+        retained: bool,
+        response_topic: str | None,
+        correlation: bytes | None,
     ) -> None:
-        if any(answer.is_failure for answer in answers):
-            log.error("the broker refused a subscription: its access list must let this terminal read")
+        now = self._note_time()
+        if stale := now < self._stale_until:
+            self._stale_until = min(now + BACKLOG_GAP_S, self._resumed_at + STALL_S)
+        message = Message(topic, payload, retained, stale, response_topic, correlation)
+        for handlers in self._routes.iter_match(topic):  # type: ignore[no-untyped-call]
+            for handler in handlers:
+                asyncio.get_running_loop().call_soon(handler, message)
 
-    def _on_publish(self, _client: Any, _data: Any, mid: int, answer: ReasonCode, _more: Any) -> None:
-        # Later, since paho holds its locks during a callback and the receipt may well publish.
-        if receipt := self._receipts.pop(mid, None):
-            asyncio.get_running_loop().call_soon(receipt, not answer.is_failure)
 
-    def _delivery(self, handler: Event[[Message]]) -> Callable[[paho.Client, Any, paho.MQTTMessage], None]:
-        def deliver(_client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
-            now = time.monotonic()
-            if stale := now < self._stale_until:  # what the broker held back follows close behind
-                self._stale_until = min(now + _BACKLOG_GAP_S, self._resumed_at + STALL_S)
-            received = Message(message.topic, bytes(message.payload), bool(message.retain), stale)
-            asyncio.get_running_loop().call_soon(handler, received)
-
-        return deliver
+def _unshared(topics: str) -> str:
+    """The filter within `$share/GROUP/filter`."""
+    return topics.split("/", 2)[2] if topics.startswith("$share/") else topics
