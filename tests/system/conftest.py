@@ -1,10 +1,18 @@
+import os
 import zipfile
 
 import pytest
 
 from penward.models.formats import write_signature
 from penward.models.synthesis import SyntheticWriter
+from tests.system import rig
+from tests.system.brokers import NATS, Nats, nats_unless_configured
 from tests.system.rig import MOSQUITTO, Mosquitto, Terminal
+
+# PENWARD_TEST_BROKER=nats moves every test to NATS. This runs before the tests import their rig.
+rig.Mosquitto = {"mosquitto": Mosquitto, "nats": nats_unless_configured}[
+    os.environ.get("PENWARD_TEST_BROKER", "mosquitto")
+]
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +23,16 @@ def mosquitto_installed():
 
 @pytest.fixture
 def broker(tmp_path, mosquitto_installed):
-    with Mosquitto(tmp_path) as running:
+    with rig.Mosquitto(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(params=[(Mosquitto, MOSQUITTO), (Nats, NATS)], ids=["mosquitto", "nats"])
+def each_broker(request, tmp_path):
+    kind, program = request.param
+    if program is None:
+        pytest.skip(f"{kind.__name__} is not installed")
+    with kind(tmp_path) as running:
         yield running
 
 
