@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from penward.drivers.screen.views import Button, Prompt
+
 
 class PenSample(NamedTuple):
     """The pen at one instant: seconds on `time.monotonic`'s scale, and millimetres with y up."""
@@ -33,4 +35,16 @@ class PadAbsent(NamedTuple):
     reason: str
 
 
-PadEvent = PenSample | SamplesLost | PadReady | PadAbsent
+class PadListening(NamedTuple):
+    """The pad shows this prompt, if it has a screen, and reports the pen from now on."""
+
+    prompt: Prompt
+
+
+class ButtonPressed(NamedTuple):
+    """The pen tapped a button on the pad's own screen."""
+
+    button: Button
+
+
+PadEvent = PenSample | SamplesLost | PadReady | PadAbsent | PadListening | ButtonPressed

@@ -5,19 +5,22 @@ import select
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from penward.drivers.connection import connected
 from penward.drivers.decoding import CleanDecoder
 from penward.drivers.errors import PadError
-from penward.drivers.events import PadAbsent, PadEvent, PadReady, PenSample
-from penward.drivers.interfaces import QUIET_S
+from penward.drivers.events import PadAbsent, PadEvent, PadListening, PadReady, PenSample
+from penward.drivers.interfaces import QUIET_S, Reading
+from penward.drivers.screen.taps import TapFilter
+from penward.drivers.screen.views import Prompt, View
 from penward.drivers.settings import PadSettings
 from penward.drivers.surface import SIZE_FIX
 from penward.drivers.timing.pacing import LONGEST_PAUSE_S
 from penward.drivers.transports.link import Link
 
+# A pad that is plugged in or pulled out is noticed within a second.
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 0.8
 PRESENCE_CHECK_S = 1.0
 # Some pads stream all day with no pen near. Between signatures their input is read in batches.
@@ -32,7 +35,7 @@ class PadReader:
         self._emit = emit
         self._thread = threading.Thread(target=self._run, name="pad", daemon=True)
         self._stopping = threading.Event()
-        self._capturing = False
+        self._view: View = None
         self._status: PadReady | PadAbsent | None = None
         self._bell = _Bell()
 
@@ -49,14 +52,9 @@ class PadReader:
     def is_alive(self) -> bool:
         return self._thread.is_alive()
 
-    def begin_capture(self) -> None:
-        """Clear the pad's screen and show ink on it. Calling it again starts over."""
-        self._capturing = True
-        self._bell.ring()
-
-    def end_capture(self) -> None:
-        """Clear the pad's screen and stop showing ink."""
-        self._capturing = False
+    def show(self, view: View) -> None:
+        """Never blocks. A prompt starts a capture, and `PadListening` follows once the pad is ready."""
+        self._view = view
         self._bell.ring()
 
     def _run(self) -> None:
@@ -77,42 +75,74 @@ class PadReader:
             decoder = CleanDecoder(identity, self._settings)
             if decoder.surface.size_is_assumed:
                 raise PadError(f"{identity.name} does not state its size", SIZE_FIX)
-            link.show_capture(self._capturing)
+            reception = _Reception(link, decoder, self._emit)
+            shown = self._view
+            reception.show(shown)
             self._announce(PadReady(identity.name))
-            self._read(link, decoder)
-
-    def _read(self, link: Link, decoder: CleanDecoder) -> None:
-        heard_at: float | None = None  # None once the decoder knows of the silence
-        touched_at = -LONGEST_PAUSE_S
-        while not self._stopping.is_set():
-            wait_s = PRESENCE_CHECK_S if heard_at is None else max(heard_at + QUIET_S - time.monotonic(), 0)
-            ready = select.select([link.fileno(), self._bell.fileno()], [], [], wait_s)[0]
-            if self._bell.fileno() in ready:
-                self._bell.silence()
-                link.show_capture(self._capturing)
-            if link.fileno() in ready:
-                chunks = link.read()
-                heard_at = time.monotonic()
-                readings = decoder.feed(chunks, heard_at)
-                self._deliver(readings)
-                if any(isinstance(reading, PenSample) and reading.contact for reading in readings):
-                    touched_at = heard_at
-                elif link.can_wait and not self._capturing and heard_at - touched_at > LONGEST_PAUSE_S:
-                    select.select([self._bell], [], [], IDLE_BATCH_S)
-            elif not ready:
-                link.check_present()
-                if heard_at is not None:
-                    self._deliver(decoder.fall_quiet())
-                    heard_at = None
-
-    def _deliver(self, events: Sequence[PadEvent]) -> None:
-        if events:
-            self._emit(list(events))
+            while not self._stopping.is_set():
+                view = self._view
+                if view != shown:
+                    reception.show(shown := view)
+                reception.wait_and_read(self._bell)
 
     def _announce(self, status: PadReady | PadAbsent) -> None:
         if status != self._status:
             self._status = status
             self._emit([status])
+
+
+class _Reception:
+    """Reads one open pad, until it fails."""
+
+    def __init__(self, link: Link, decoder: CleanDecoder, emit: Callable[[list[PadEvent]], object]) -> None:
+        self._link, self._decoder, self._emit = link, decoder, emit
+        self._taps = TapFilter(decoder.surface) if link.draws else None
+        self._capturing = False
+        self._heard_at: float | None = None  # None once the decoder knows of the silence
+        self._touched_at = -LONGEST_PAUSE_S
+
+    def show(self, view: View) -> None:
+        layout = self._link.show(view)
+        # Input that is waiting was written before this view.
+        if select.select([self._link], [], [], 0)[0]:
+            self._read()
+        if self._taps and (lift := self._taps.redrawn(layout)):
+            self._emit(lift)
+        self._capturing = isinstance(view, Prompt)
+        if isinstance(view, Prompt):
+            self._emit([PadListening(view)])
+
+    def wait_and_read(self, bell: "_Bell") -> None:
+        heard_at = self._heard_at
+        wait_s = PRESENCE_CHECK_S if heard_at is None else max(heard_at + QUIET_S - time.monotonic(), 0)
+        ready = select.select([self._link.fileno(), bell.fileno()], [], [], wait_s)[0]
+        if bell.fileno() in ready:
+            bell.silence()
+        elif ready:
+            self._read()
+            if (
+                self._link.can_wait
+                and not self._capturing
+                and time.monotonic() - self._touched_at > LONGEST_PAUSE_S
+            ):
+                select.select([bell], [], [], IDLE_BATCH_S)
+        else:
+            self._link.check_present()
+            if heard_at is not None:
+                self._deliver(self._decoder.fall_quiet())
+                self._heard_at = None
+
+    def _read(self) -> None:
+        chunks = self._link.read()
+        self._heard_at = time.monotonic()
+        readings = self._decoder.feed(chunks, self._heard_at)
+        if any(isinstance(reading, PenSample) and reading.contact for reading in readings):
+            self._touched_at = self._heard_at
+        self._deliver(readings)
+
+    def _deliver(self, readings: list[Reading]) -> None:
+        if events := self._taps.feed(readings) if self._taps else list(readings):
+            self._emit(events)
 
 
 class _Bell:

@@ -20,7 +20,8 @@ from penward.drivers.settings import PadSettings
 from penward.drivers.simulators.catalogue import SIMULATORS
 from penward.drivers.simulators.serial_pads import SummagraphicsSimulator
 from penward.drivers.simulators.simulator import Simulator
-from penward.drivers.simulators.usb_pads import PEN_DESCRIPTOR, EvdevSimulator, HidPenSimulator, StuSimulator
+from penward.drivers.simulators.stu import StuSimulator
+from penward.drivers.simulators.usb_pads import PEN_DESCRIPTOR, EvdevSimulator, HidPenSimulator
 from penward.drivers.surface import Axis
 from penward.edge.cli.files import read_ink
 from penward.models.errors import SignatureError
@@ -50,7 +51,7 @@ TWO_FINGERS = [
 def targets(folder: Path) -> Iterator[Target]:
     variants: dict[str, list[Simulator]] = {
         "summagraphics": [SummagraphicsSimulator(ascii_only=True)],
-        "wacom-stu": list(map(StuSimulator, range(3))),
+        "wacom-stu": [StuSimulator(option=option) for option in range(3)],
     }
     for driver, make in SIMULATORS.items():
         seeds = [_framed(pad.reports(INK)) for pad in (make(), *variants.get(driver, ()))]
@@ -66,7 +67,7 @@ def targets(folder: Path) -> Iterator[Target]:
     yield Target("hid-quirks", _reports_to(odd_pens), [_framed(padded)], (PadError,))
 
     for name, pad, more in (
-        ("hid-descriptor", HidPenSimulator(), [TILTING_PEN, StuSimulator.DESCRIPTOR]),
+        ("hid-descriptor", HidPenSimulator(), [TILTING_PEN, StuSimulator().descriptor]),
         ("stu-capability", StuSimulator(), []),
         ("summagraphics-size", SummagraphicsSimulator(), [b"\x98\x12\x09\x12\x09", b"1170,1170,0\r"]),
     ):

@@ -1,18 +1,18 @@
 """Wacom STU-300 to STU-540 signature pads over hidraw, unencrypted."""
 
 import struct
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
 
 import msgspec
 
 from penward.drivers.errors import PadError
 from penward.drivers.events import PenSample, SamplesLost
 from penward.drivers.hid.descriptor import parse_descriptor
+from penward.drivers.hid.stu import ENCRYPTION_FIX, POLL_S, WITH_TIME, Features, Stu, model_of
 from penward.drivers.interfaces import Identity, Reading
 from penward.drivers.pen import Pen
+from penward.drivers.screen.views import Layout, View
 from penward.drivers.settings import PadSettings
 from penward.drivers.surface import MM_PER_INCH, Axis, Surface
 from penward.drivers.timing.arrival import ArrivalClock
@@ -22,25 +22,12 @@ from penward.drivers.transports.link import Link, closed_on_error
 
 WACOM, STU_PRODUCTS, STU_541 = 0x056A, range(0x00A1, 0x00B0), 0x00A9
 
-# Feature reports. No other may be written: some belong to the firmware loader.
-STATUS, CAPABILITY, END_ENCRYPTION, CLEAR_SCREEN, INKING, PEN_DATA_OPTION = 0x03, 0x09, 0x16, 0x20, 0x21, 0x32
-READY, ENCRYPTING = 0, 2
-WITH_TIME, WITH_SEQUENCE = 1, 2  # bits of the pen data option
-# USB comes up before the firmware does, so a pad counts as ready once it has said so for half a second.
-POLL_S, READY_POLLS, MOST_POLLS = 0.1, 6, 40
-
 WORDS = {0x01: 3, 0x30: 4, 0x34: 5}  # in each pen report
 ENCRYPTED_REPORTS = (0x10, 0x31, 0x33)
 IN_RANGE, TIP, PRESSURE_BITS = 0x8000, 0x1000, 0x0FFF
 # One report missing at 200 a second still leaves the 100 a second that scoring uses.
 TOLERATED_GAP = 1
 TLS_ONLY = "the STU-541 sends its pen data only under TLS encryption", "use an STU-300 to STU-540"
-ENCRYPTION_FIX = "close the program that switched it on, and plug the pad in again"
-
-
-class Features(Protocol):
-    def get_feature(self, report_id: int, length: int) -> bytes: ...
-    def set_feature(self, report_id: int, value: int) -> None: ...
 
 
 def is_stu(vendor: int, product: int) -> bool:
@@ -49,58 +36,36 @@ def is_stu(vendor: int, product: int) -> bool:
 
 def connect(path: str, settings: PadSettings) -> tuple[Link, Identity]:
     with closed_on_error(StuLink(path)) as link:
-        identity = set_up(link, link.identify("wacom-stu"))
-    link.is_set_up = True
+        link.stu, identity = set_up(link, link.identify("wacom-stu"))
     return link, identity
 
 
-def set_up(pad: Features, identity: Identity, poll_s: float = POLL_S) -> Identity:
-    """The identity, described now by the pen data option that the pad settled on and its capabilities."""
+def set_up(pad: Features, identity: Identity, poll_s: float = POLL_S) -> tuple[Stu, Identity]:
+    """The identity is now described by the pen data option that the pad settled on, and its capabilities."""
     if not is_stu(identity.vendor, identity.product):
         raise PadError(f"{identity.name} is not a Wacom STU", 'use driver = "auto", "hid" or "evdev"')
     if identity.product == STU_541:
         raise PadError(*TLS_ONLY)
-    _wait_until_ready(pad, poll_s)
-    option = b""
-    if PEN_DATA_OPTION in parse_descriptor(identity.description).features:
-        pad.set_feature(PEN_DATA_OPTION, WITH_TIME | WITH_SEQUENCE)
-        option = pad.get_feature(PEN_DATA_OPTION, 1)
-    return msgspec.structs.replace(identity, description=(option or b"\0") + pad.get_feature(CAPABILITY, 16))
-
-
-def _wait_until_ready(pad: Features, poll_s: float) -> None:
-    ready_polls = 0
-    for _ in range(MOST_POLLS):
-        state = int.from_bytes(pad.get_feature(STATUS, 4)[:1] or b"\xff")
-        ready_polls = ready_polls + 1 if state == READY else 0
-        if ready_polls == READY_POLLS:
-            return
-        if state == ENCRYPTING:
-            pad.set_feature(END_ENCRYPTION, 0)
-        time.sleep(poll_s)
-    if state == ENCRYPTING:
-        raise PadError("the STU will not leave its encrypted capture mode", ENCRYPTION_FIX)
-    raise PadError(f"the STU is not ready (state {state})", "plug it in again")
-
-
-def show_capture(pad: Features, capturing: bool) -> None:
-    # Inking goes off before the screen is cleared, so that a pen still on it leaves nothing behind.
-    pad.set_feature(INKING, 0)
-    pad.set_feature(CLEAR_SCREEN, 0)
-    if capturing:
-        pad.set_feature(INKING, 1)
+    stu = Stu(pad, model_of(identity.product), parse_descriptor(identity.description).features, poll_s)
+    return stu, msgspec.structs.replace(identity, description=stu.description)
 
 
 class StuLink(HidrawLink):
-    is_set_up = False
+    draws = True
+    stu: Stu | None = None  # until it is set up
+
+    def show(self, view: View) -> Layout | None:
+        assert self.stu
+        return self.stu.show(view)
 
     def show_capture(self, capturing: bool) -> None:
-        show_capture(self, capturing)
+        assert self.stu
+        self.stu.wipe(inking=capturing)
 
     def close(self) -> None:
-        if self.is_set_up:
-            with suppress(OSError):  # unplugged
-                self.show_capture(False)
+        if self.stu:
+            with suppress(OSError, PadError):  # unplugged, or hung
+                self.stu.wipe(inking=False)
         super().close()
 
 
@@ -108,7 +73,9 @@ def make_decoder(identity: Identity, settings: PadSettings) -> "StuDecoder":
     if len(identity.description) < 7:
         raise PadError("the STU's capability report is cut off", "plug it in again")
     option, *maxima, lpi = struct.unpack_from(">BHHH5xH", identity.description.ljust(14, b"\0"))
-    x, y, pressure = (Axis(0, most, lpi / MM_PER_INCH) for most in maxima)
+    width_mm = model_of(identity.product).width_mm
+    resolution = maxima[0] / width_mm if width_mm else lpi / MM_PER_INCH
+    x, y, pressure = (Axis(0, most, resolution) for most in maxima)
     return StuDecoder(Surface(x.if_plausible(), y.if_plausible(), settings), pressure, option)
 
 

@@ -7,7 +7,8 @@ from penward.drivers.events import PenSample
 from penward.drivers.settings import DriverName, PadSettings
 from penward.drivers.simulators.serial_pads import SummagraphicsSimulator, TopazSimulator
 from penward.drivers.simulators.simulator import Simulator
-from penward.drivers.simulators.usb_pads import EvdevSimulator, HidPenSimulator, StuSimulator
+from penward.drivers.simulators.stu import StuSimulator
+from penward.drivers.simulators.usb_pads import EvdevSimulator, HidPenSimulator
 
 SIMULATORS: dict[DriverName, Callable[[], Simulator]] = {
     "summagraphics": SummagraphicsSimulator,

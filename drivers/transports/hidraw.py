@@ -39,5 +39,5 @@ class HidrawLink(Link):
         received = fcntl.ioctl(self, GET_FEATURE | len(report) << 16, report)
         return bytes(report[1:received])
 
-    def set_feature(self, report_id: int, value: int) -> None:
-        self.control(SET_FEATURE | 2 << 16, bytes((report_id, value)))
+    def set_feature(self, report_id: int, content: bytes) -> None:
+        self.control(SET_FEATURE | (1 + len(content)) << 16, bytes([report_id]) + content)

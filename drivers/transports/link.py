@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from penward.drivers.errors import PadError
+from penward.drivers.screen.views import Layout, Prompt, View
 
 PERMISSION_FIX = (
     "install 70-penward.rules in /etc/udev/rules.d, add this user to the group penward "
@@ -22,6 +23,8 @@ class Link:
 
     # Whether input can wait in the kernel for a moment without losing its timing.
     can_wait = False
+    # Whether the pad draws pictures, and reports no pen meanwhile.
+    draws = False
 
     def __init__(self, path: str, descriptor: int) -> None:
         self.path = path
@@ -47,8 +50,13 @@ class Link:
         """An ioctl that gives a name of up to 128 bytes."""
         return printable(self.control(request, bytes(128)).partition(b"\0")[0].decode(errors="replace"))
 
+    def show(self, view: View) -> Layout | None:
+        """Return once the pad reports the pen. Gives the screen's layout if it now has buttons on it."""
+        self.show_capture(isinstance(view, Prompt))
+        return None
+
     def show_capture(self, capturing: bool) -> None:
-        """For pads with a screen: a capture starts, starts again, or is over."""
+        """For pads that show ink: wipe it, as a capture starts, starts again, or is over."""
 
     def check_present(self) -> None:
         """Raise if the path has gone, or now leads to another device."""

@@ -1,9 +1,13 @@
-"""From pen samples to one signature. No I/O and no clock: every call is told the time.
+"""The stages of one capture, from pen samples to signature. No I/O and no clock: each call is told the time.
 
-    settling ──the pad is quiet──▶ waiting ──the pen lands──▶ signing ──pause or finish──▶ ended
-                                      ▲─────────── clear ────────┘
+    preparing ──the pad listens──▶ settling ──the pen is quiet──▶ waiting ──the pen lands──▶ signing
+        ▲                                                                                     │  │
+        └────────────────────────────────────── clear ────────────────────────────────────────┘  │
+                                                            ended ◀──a closing pause, or finish──┘
 
-A timeout or a lost pad ends any stage. `Capture.result` then holds the ink, or why there is none.
+While preparing, the pad draws its prompt and may report no pen. While settling, ink is the end of whatever
+was written before the request, and is dropped. A timeout or a lost pad ends any stage. `Capture.result` then
+holds the ink, or why there is none.
 """
 
 import math
@@ -17,10 +21,11 @@ from penward.drivers.events import PenSample
 QUIET_S = 0.8
 # No closing pause is shorter, so the writer's own is worked out only for lifts that last this long.
 SHORTEST_PAUSE_S = 0.2
+# These bound the memory that a pen left lying on the pad can take: two minutes at 250 reports a second.
 MAX_SAMPLES = 30_000
 MAX_SIGNING_S = 120.0
 
-Stage = Literal["settling", "waiting", "signing", "ended"]
+Stage = Literal["preparing", "settling", "waiting", "signing", "ended"]
 ClosingPause = Callable[[list[PenSample]], float]
 
 
@@ -34,7 +39,7 @@ class PoorCapture:
 NOBODY_SIGNED = PoorCapture("nobody signed")
 
 
-class Pen:
+class PenActivity:
     """What the pen last did. It outlives captures, so that each knows what came before it."""
 
     def __init__(self) -> None:
@@ -56,43 +61,61 @@ class Pen:
 
 
 class Capture:
-    """With no `closing_pause`, only `finish` ends the signature."""
+    """With no `closing_pause`, only `finish` ends the signature. `announce` hears `waiting` and `signing`."""
 
-    def __init__(self, pen: Pen, now: float, timeout_s: float, closing_pause: ClosingPause | None) -> None:
-        self.stage: Stage = "settling"
+    def __init__(
+        self,
+        pen: PenActivity,
+        now: float,
+        timeout_s: float,
+        closing_pause: ClosingPause | None,
+        announce: Callable[[Stage], None],
+    ) -> None:
         self.result: list[PenSample] | PoorCapture | None = None
         self._pen = pen
-        self._closing_pause = closing_pause
         self._timeout_s = timeout_s
-        self._start(now)
+        self._closing_pause = closing_pause
+        self._announce = announce
+        self._prepare(now)
 
-    def _start(self, now: float) -> None:
+    def _prepare(self, now: float) -> None:
+        self.stage: Stage = "preparing"
         self._expires_at = now + self._timeout_s
+        self._has_invited = False
         self._samples: list[PenSample] = []
         self._inked = 0  # how many of the samples run up to the last touch
         self._lifted_at = math.inf
         self._pause_s: float | None = None
-        self._loss_in_the_air = self._holed = False
-        self.tick(now)
+        self._has_lost_samples = self._has_hole = False
 
-    @property
-    def wake_at(self) -> float:
-        """When `tick` next has something to do."""
-        if self.stage == "settling":
-            return min(self._expires_at, self._pen.quiet_at)
-        return min(self._expires_at, self._lifted_at + (self._pause_s or SHORTEST_PAUSE_S))
+    def listen(self, now: float) -> None:
+        """The pad shows its prompt and reports the pen."""
+        if self.stage == "preparing":
+            self.stage = "settling"
+            self._settle(now)
+
+    def _settle(self, now: float) -> None:
+        if self.stage != "settling":
+            return
+        if now >= self._pen.quiet_at:
+            self.stage = "waiting"
+        # A pen that is down may stay so for ever, and the till should not wait for that to ask the customer.
+        if (self.stage == "waiting" or self._pen.down) and not self._has_invited:
+            self._has_invited = True
+            self._announce("waiting")
 
     def add(self, sample: PenSample, now: float) -> None:
-        """Take a sample that arrived at `now`, before the pen is told of it."""
+        """Take a sample that arrived at `now`, before the pen's activity is told of it."""
         self._settle(now)
         if self.stage == "waiting" and sample.contact:
             self.stage = "signing"
+            self._announce("signing")
         if self.stage != "signing":
             return
         if sample.contact:
             self._samples.append(sample)
             self._inked = len(self._samples)
-            self._holed |= self._loss_in_the_air
+            self._has_hole |= self._has_lost_samples
             self._lifted_at, self._pause_s = math.inf, None
             if self._inked > MAX_SAMPLES or sample.t - self._samples[0].t > MAX_SIGNING_S:
                 self.spoil("too long")
@@ -102,10 +125,17 @@ class Capture:
             self._samples.append(sample)
 
     def lose_samples(self) -> None:
-        # A loss after the last stroke leaves the ink whole.
+        """The loss is a hole if the pen is down, or lands again. After the last stroke it does no harm."""
         if self.stage == "signing":
-            self._loss_in_the_air = True
-            self._holed |= self._pen.down
+            self._has_lost_samples = True
+            self._has_hole |= self._pen.down
+
+    @property
+    def wake_at(self) -> float:
+        """When `tick` next has something to do."""
+        if self.stage == "settling":
+            return min(self._expires_at, self._pen.quiet_at)
+        return min(self._expires_at, self._lifted_at + (self._pause_s or SHORTEST_PAUSE_S))
 
     def tick(self, now: float) -> None:
         if self.stage == "ended":
@@ -132,19 +162,14 @@ class Capture:
     def clear(self, now: float) -> None:
         """The customer wants to start again, and gets the whole timeout anew."""
         if self.stage != "ended":
-            self.stage = "settling"
             self._pen.forget()
-            self._start(now)
+            self._prepare(now)
 
     def spoil(self, reason: str) -> None:
         self._end(PoorCapture(reason))
 
-    def _settle(self, now: float) -> None:
-        if self.stage == "settling" and now >= self._pen.quiet_at:
-            self.stage = "waiting"
-
     def _close(self) -> None:
-        self._end(PoorCapture("lost samples") if self._holed else self._samples[: self._inked])
+        self._end(PoorCapture("lost samples") if self._has_hole else self._samples[: self._inked])
 
     def _end(self, result: list[PenSample] | PoorCapture) -> None:
         if self.stage != "ended":

@@ -1,4 +1,4 @@
-"""The terminal's one pad: its reader's thread on one side, one capture at a time on the other."""
+"""The terminal's one pad. It lends itself to one request at a time, and feeds that request's `Capture`."""
 
 import asyncio
 import logging
@@ -6,17 +6,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from penward.drivers.events import PadAbsent, PadEvent, PadReady, PenSample, SamplesLost
+from penward.drivers.events import (
+    ButtonPressed,
+    PadAbsent,
+    PadEvent,
+    PadListening,
+    PadReady,
+    PenSample,
+    SamplesLost,
+)
 from penward.drivers.reader import PadReader
+from penward.drivers.screen.views import Button, Outcome, Prompt, View
 from penward.drivers.settings import PadSettings
-from penward.edge.capture.machine import Capture, ClosingPause, Pen, PoorCapture, Stage
+from penward.edge.capture.machine import Capture, ClosingPause, PenActivity, PoorCapture, Stage
 from penward.edge.protocol.errors import Denial, Fault, Refusal
 from penward.edge.protocol.events import Event
 
 log = logging.getLogger(__name__)
 
 PadState = Literal["ready", "absent", "none"]
-OPENING_S = 5.0
+OPENING_S = 5.0  # an STU, the slowest to open, is given 4 s to become ready
+# The outcome follows a capture within this time, and wiping the screen first would only delay it.
+OUTCOME_DUE_S = 0.5
+OUTCOME_SHOWN_S = 4.0  # about a second to draw, and three to read
 
 
 class Pad:
@@ -29,12 +41,13 @@ class Pad:
         self._reader = PadReader(settings, self._post) if settings else None
         self._started = False
         self._heard = asyncio.Event()
-        self._pen = Pen()
+        self._pen = PenActivity()
         self._holder: str | int | None = None
         self._capture: Capture | None = None
         self._interruption: Refusal | None = None
         self._stirred = asyncio.Event()
-        self._cleared = False
+        self._prompt = Prompt()
+        self._wipe: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
         if self._reader and not self._started:
@@ -75,23 +88,20 @@ class Pad:
             self._holder = None
 
     async def capture(
-        self, timeout_s: float, closing_pause: ClosingPause | None, announce: Callable[[Stage], None]
+        self,
+        timeout_s: float,
+        closing_pause: ClosingPause | None,
+        announce: Callable[[Stage], None],
+        prompt: str | None = None,
     ) -> list[PenSample] | PoorCapture:
+        """`prompt` is a short text, such as the amount, for a pad with a screen."""
         self.raise_if_interrupted()
         await self.open()
-        assert self._reader
-        capture = self._capture = Capture(self._pen, self._loop.time(), timeout_s, closing_pause)
-        announced: Stage = "settling"
-        self._reader.begin_capture()
+        capture = self._capture = Capture(self._pen, self._loop.time(), timeout_s, closing_pause, announce)
+        self._invite(prompt)
         try:
             while capture.result is None:
-                if self._cleared:
-                    announced, self._cleared = "settling", False
-                # With the pen down there is no telling when the pad will be quiet, so the till hears at once.
-                if announced == "settling" and (capture.stage != "settling" or self._pen.down):
-                    announce(announced := "waiting")
-                if announced == "waiting" and capture.stage == "signing":
-                    announce(announced := "signing")
+                self.raise_if_interrupted()
                 self._stirred.clear()
                 await _wait(self._stirred, capture.wake_at)
                 self.raise_if_interrupted()
@@ -99,23 +109,24 @@ class Pad:
             return capture.result
         finally:
             self._capture = None
-            self._reader.end_capture()
+            self._wipe = self._loop.call_later(OUTCOME_DUE_S, self._show, None)
+
+    def show_outcome(self, outcome: Outcome | None) -> None:
+        """Never blocks. None blanks the screen. A capture that is running keeps the screen."""
+        if self._capture is None:
+            self._show(outcome)
+            if outcome:
+                self._wipe = self._loop.call_later(OUTCOME_SHOWN_S, self._show, None)
 
     def finish(self, request_id: str | int) -> None:
-        self._running(request_id).finish()
-        self._stirred.set()
+        self._press(self._running(request_id), "ok")
 
     def clear(self, request_id: str | int) -> None:
-        self._running(request_id).clear(self._loop.time())
-        assert self._reader
-        self._reader.end_capture()  # wipes the pad's own screen
-        self._reader.begin_capture()
-        self._cleared = True
-        self._stirred.set()
+        self._press(self._running(request_id), "clear")
 
     def cancel(self, request_id: str | int) -> None:
         self._check_holder(request_id)
-        self.interrupt(Denial("cancelled", "the capture was cancelled"))
+        self._cancel()
 
     def interrupt(self, refusal: Refusal) -> None:
         """Make the request that holds the pad, if any, end with this error."""
@@ -136,6 +147,31 @@ class Pad:
             raise Denial("no_capture", "the enrolment is between signatures", "wait for the stage `waiting`")
         return self._capture
 
+    def _press(self, capture: Capture, button: Button) -> None:
+        match button:
+            case "ok":
+                capture.finish()
+            case "clear":
+                capture.clear(self._loop.time())
+                if capture.stage == "preparing":
+                    self._invite(self._prompt.text)
+            case "cancel":
+                self._cancel()
+        self._stirred.set()
+
+    def _cancel(self) -> None:
+        self.interrupt(Denial("cancelled", "the capture was cancelled"))
+
+    def _invite(self, text: str | None) -> None:
+        self._prompt = Prompt(text)
+        self._show(self._prompt)
+
+    def _show(self, view: View) -> None:
+        if self._wipe:
+            self._wipe.cancel()
+        if self._reader:
+            self._reader.show(view)
+
     def _post(self, events: list[PadEvent]) -> None:
         self._loop.call_soon_threadsafe(self._take, events)
 
@@ -153,6 +189,11 @@ class Pad:
                     self._pen.see(event, now)
                 case SamplesLost() if capture:
                     capture.lose_samples()
+                case PadListening(prompt) if capture and prompt is self._prompt:
+                    capture.listen(now)
+                # A tap while the prompt is being drawn was meant for the screen before it.
+                case ButtonPressed(button) if capture and capture.stage != "preparing":
+                    self._press(capture, button)
                 case PadReady() | PadAbsent():
                     self._change(event)
         if ink:

@@ -17,13 +17,14 @@ from penward.drivers import input_events as ev
 from penward.drivers.decoding import Arrival
 from penward.drivers.diagnosis import diagnose
 from penward.drivers.discovery import list_pads
-from penward.drivers.events import PadAbsent, PadReady, SamplesLost
+from penward.drivers.events import PadAbsent, PadListening, PadReady, SamplesLost
 from penward.drivers.interfaces import Identity
 from penward.drivers.recordings import read_recording, record
 from penward.drivers.recordings.reading import load
+from penward.drivers.screen.views import Prompt
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import simulator_for, through_pad
-from penward.drivers.simulators.usb_pads import StuSimulator
+from penward.drivers.simulators.stu import StuSimulator
 from penward.drivers.surface import Axis
 from penward.drivers.transports.event_node import GRAB
 from rigs.vm.machine import CHECKOUT
@@ -125,18 +126,20 @@ def test_evdev_keeps_the_pen_from_the_desktop(plug):
 
 def test_the_stu_leaves_encryption_and_shows_ink_only_during_a_capture(plug):
     stu = StuSimulator()
-    stu.state, stu.option, stu.shows_ink = 2, 0, True
+    stu.encrypting, stu.option, stu.shows_ink = True, 0, True
     pad = plug(stu)
     with Listener(PadSettings()) as heard:
         heard.next(PadReady)
         assert (stu.state, stu.option, stu.inking, stu.shows_ink) == (0, 3, False, False)
-        for finish in (heard.reader.end_capture, heard.reader.stop):
-            heard.reader.begin_capture()
-            eventually(lambda: stu.inking)
+        for finish in (lambda: heard.reader.show("accept"), heard.reader.stop):
+            heard.reader.show(Prompt("12.50"))
+            heard.next(PadListening)
+            assert stu.picture
             pad.play(stu.reports(scribble(count=1)))
             assert stu.shows_ink
             finish()
             eventually(lambda: not stu.inking and not stu.shows_ink)
+    assert (stu.picture, stu.refused) == (None, [])
 
 
 def test_the_stu_is_refused_while_it_sends_encrypted_reports(plug):

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from penward.drivers import input_events as ev
 from penward.drivers.decoding import Arrival
 from penward.drivers.interfaces import Identity
-from penward.drivers.simulators.usb_pads import StuSimulator
+from penward.drivers.simulators.stu import StuSimulator
 
 BUS_USB = 3
 UHID_GET, UHID_GET_REPLY, UHID_CREATE, UHID_INPUT, UHID_SET, UHID_SET_REPLY = range(9, 15)
@@ -52,7 +52,7 @@ class VirtualPad(ABC):
 class UhidPad(VirtualPad):
     def __init__(self, identity: Identity, stu: StuSimulator | None = None) -> None:
         super().__init__("/dev/uhid")
-        descriptor = stu.DESCRIPTOR if stu else identity.description
+        descriptor = stu.descriptor if stu else identity.description
         self._stu = stu
         self._responder = threading.Thread(target=self._respond, daemon=True)
         self._responder.start()
@@ -82,7 +82,8 @@ class UhidPad(VirtualPad):
                 )
             elif kind == UHID_SET:
                 if self._stu:
-                    self._stu.set_feature(report_id, event[13])
+                    (size,) = struct.unpack_from("=H", event, 10)
+                    self._stu.set_feature(report_id, event[13 : 12 + size])
                 os.write(self._descriptor, struct.pack("=IIH", UHID_SET_REPLY, request, 0))
 
 

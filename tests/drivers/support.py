@@ -1,11 +1,17 @@
 """Ink to write on pads, and ways to look at what comes back."""
 
 import math
+import os
+import socket
+import struct
 import threading
+from contextlib import contextmanager
 from itertools import groupby
+from types import SimpleNamespace
 
 from penward.drivers.events import PenSample
 from penward.drivers.reader import PadReader
+from penward.drivers.transports import hidraw, link
 
 
 def scribble(stroke_s=0.6, pause_s=0.25, count=2, pressure=None):
@@ -80,3 +86,31 @@ class Listener:
             self.events += events
             self._changed.notify_all()
         self.flowing.wait()
+
+
+@contextmanager
+def hidraw_node(monkeypatch, identity, stu=None):
+    """A socket that keeps reports apart and answers hidraw's ioctls. Gives its `path` and `send`."""
+    pad_end, host_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    host_end.setblocking(False)
+    descriptor = stu.descriptor if stu else identity.description
+
+    def ioctl(_link, request, buffer):
+        assert request >> 16 & 0x3FFF == len(buffer)
+        if request & 0xFF == 6:
+            return stu.set_feature(buffer[0], bytes(buffer[1:]))
+        answer = {
+            1: lambda: struct.pack("I", len(descriptor)),
+            2: lambda: buffer[:4] + descriptor,
+            3: lambda: struct.pack("IHH", 3, identity.vendor, identity.product),
+            4: identity.name.encode,
+            7: lambda: buffer[:1] + stu.get_feature(buffer[0], len(buffer) - 1),
+        }[request & 0xFF]()
+        buffer[: len(answer)] = answer
+        return len(answer)
+
+    monkeypatch.setattr(hidraw, "open_exclusively", lambda _path: os.dup(host_end.fileno()))
+    for module in (hidraw, link):
+        monkeypatch.setattr(module, "fcntl", SimpleNamespace(ioctl=ioctl))
+    with pad_end, host_end:
+        yield SimpleNamespace(path=f"/proc/self/fd/{host_end.fileno()}", send=pad_end.send)

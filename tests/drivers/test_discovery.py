@@ -7,7 +7,8 @@ from penward.drivers import input_events as ev
 from penward.drivers.discovery import choose_pad, list_pads
 from penward.drivers.errors import PadError
 from penward.drivers.settings import PadSettings
-from penward.drivers.simulators.usb_pads import PEN_DESCRIPTOR, StuSimulator
+from penward.drivers.simulators.stu import StuSimulator
+from penward.drivers.simulators.usb_pads import PEN_DESCRIPTOR
 from penward.drivers.transports.link import explained
 
 PEN_KEYS = (ev.BTN_TOOL_PEN, ev.BTN_TOUCH)
@@ -31,7 +32,7 @@ def test_a_tablet_with_two_nodes_is_one_pad_and_the_kernels_reading_is_preferred
 
 @pytest.mark.parametrize(("ids", "driver"), [(("056A", "00A8"), "wacom-stu"), (("2133", "0018"), "hid")])
 def test_signature_pads_are_known_by_their_ids(system, ids, driver):
-    system.hidraw(2, *ids, StuSimulator.DESCRIPTOR)
+    system.hidraw(2, *ids, StuSimulator().descriptor)
     assert choose(system) == (driver, "/dev/hidraw2")
     assert list_pads(system.root)[0].name == "Pad 2"  # without its escape character
 
@@ -83,7 +84,7 @@ def test_a_pad_with_an_unpublished_protocol_is_listed_as_such(system):
 
 def test_a_pad_that_may_not_be_opened_is_listed_with_the_fix(system, monkeypatch):
     """Field failure 2: a pad stays invisible until its permissions are changed."""
-    system.hidraw(3, "056A", "00A8", StuSimulator.DESCRIPTOR)
+    system.hidraw(3, "056A", "00A8", StuSimulator().descriptor)
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # root, who may run this, is refused nothing
     (pad,) = list_pads(system.root)
     assert pad.fault == f"no permission to open {pad.path}"

@@ -9,7 +9,8 @@ import pytest
 
 from penward.drivers import reader
 from penward.drivers.errors import PadError
-from penward.drivers.events import PadAbsent, PadReady
+from penward.drivers.events import PadAbsent, PadListening, PadReady
+from penward.drivers.screen.views import Prompt
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import SimulatedPad, through_pad
 from penward.drivers.simulators.serial_pads import SummagraphicsSimulator, TopazSimulator
@@ -135,7 +136,8 @@ def test_an_unplugged_pad_causes_no_busy_loop_and_no_stream_of_news():
 def test_a_pen_last_seen_down_is_lifted_when_the_line_falls_silent():
     with SimulatedPad() as pad, Listener(PadSettings("summagraphics", pad.path)) as heard:
         heard.next(PadReady)
-        heard.reader.begin_capture()
+        heard.reader.show(Prompt())
+        heard.next(PadListening)
         pad.play(scribble(0.05, count=1), burst_s=0.12)
         assert len(heard.strokes(1)[0]) == 5
         pad.send(bytes.fromhex("99 52 09 37 04") * 3)

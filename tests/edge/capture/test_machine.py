@@ -5,17 +5,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from penward.drivers.events import PenSample
-from penward.edge.capture.machine import MAX_SIGNING_S, NOBODY_SIGNED, QUIET_S, Capture, Pen, PoorCapture
+from penward.edge.capture.machine import (
+    MAX_SIGNING_S,
+    NOBODY_SIGNED,
+    QUIET_S,
+    Capture,
+    PenActivity,
+    PoorCapture,
+)
 
 
 class Desk:
     """A 100 Hz pad that streams, and a clock that moves with it."""
 
     def __init__(self):
-        self.now, self.pen, self.capture = 100.0, Pen(), None
+        self.now, self.pen, self.capture = 100.0, PenActivity(), None
+        self.announced = []
 
     def arm(self, timeout_s=30, pause_s=0.5):
-        self.capture = Capture(self.pen, self.now, timeout_s, pause_s and (lambda _: pause_s))
+        return self.begin(timeout_s, pause_s and (lambda _: pause_s))
+
+    def begin(self, timeout_s, closing_pause, listening=True):
+        self.capture = Capture(self.pen, self.now, timeout_s, closing_pause, self.announced.append)
+        if listening:
+            self.capture.listen(self.now)
         return self.capture
 
     def move(self, seconds, contact, x=0.0):
@@ -48,6 +61,24 @@ def test_a_pause_ends_the_signature_and_shorter_lifts_do_not(desk):
     assert [sample.contact for sample in capture.result] == [True] * 30 + [False] * 45 + [True] * 20
 
 
+def test_waiting_is_announced_only_once_the_pad_listens_and_again_after_a_clear(desk):
+    capture = desk.begin(30, None, listening=False)
+    desk.lift(1)
+    assert desk.announced == []
+    capture.listen(desk.now)
+    desk.write(0.2), desk.lift(0.1)
+    capture.clear(desk.now)
+    desk.lift(1)
+    assert desk.announced == ["waiting", "signing"]
+    capture.listen(desk.now)
+    assert desk.announced == ["waiting", "signing", "waiting"]
+
+
+def test_a_pen_left_on_the_pad_does_not_keep_the_till_from_hearing_waiting(desk):
+    desk.write(0.1)
+    assert (desk.arm().stage, desk.announced) == ("settling", ["waiting"])
+
+
 def test_a_pad_that_falls_silent_after_the_lift_still_ends(desk):
     capture = desk.arm()
     desk.write(0.3), desk.lift(0.01)
@@ -58,7 +89,7 @@ def test_a_pad_that_falls_silent_after_the_lift_still_ends(desk):
 
 def test_the_closing_pause_is_asked_for_once_a_lift_and_not_for_brief_ones(desk):
     asked = []
-    desk.capture = Capture(desk.pen, desk.now, 30, lambda ink: asked.append(len(ink)) or 1.0)
+    desk.begin(30, lambda ink: asked.append(len(ink)) or 1.0)
     desk.write(0.1), desk.lift(0.1), desk.write(0.1), desk.lift(0.9), desk.write(0.1), desk.lift(1.1)
     assert asked == [30, 130]
 
@@ -104,6 +135,7 @@ def test_clear_drops_the_ink_and_restarts_the_timeout(desk):
     desk.write(1.5, x=1), desk.lift(0.1)
     capture.lose_samples()
     capture.clear(desk.now)
+    capture.listen(desk.now)
     desk.write(1, x=2), desk.lift(0.6)
     assert {sample.x for sample in capture.result} == {2}
 
