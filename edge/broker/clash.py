@@ -26,19 +26,21 @@ class Clash:
     def __init__(self, client_id: str) -> None:
         self._client_id = client_id
         self._takeovers = 0
-        self._taken_at = -math.inf
+        self._dropped_at = -math.inf
+        self._wait_s = FIRST_WAIT_S
         self._witness: Session | None = None
 
     @property
     def active(self) -> bool:
-        return self._takeovers >= TAKEOVERS and time.monotonic() < self._taken_at + QUIET_S
+        return self._takeovers >= TAKEOVERS and time.monotonic() < self._dropped_at + QUIET_S
 
     async def judge(self, ended: Session, lasted_s: float, new_witness: Callable[[bool], Session]) -> float:
-        """How long to wait before connecting again, or 0 if the session was not taken over."""
+        """How long to wait before connecting again, or 0 if the broker or the network went away."""
         if ended.farewell is not None:
-            return self._count() if ended.farewell == SESSION_TAKEN_OVER else 0
+            return self._note_drop(taken_over=True) if ended.farewell == SESSION_TAKEN_OVER else 0
         if self._witness and await self._witness.responds():
-            return self._count()
+            # A 3.1.1 broker also hangs up on a message that it will not take, and leaves it unacknowledged.
+            return self._note_drop(taken_over=not ended.unacknowledged)
         self.dismiss_witness()
         if lasted_s < QUIET_S:
             self._witness = new_witness(ended.v5)
@@ -51,14 +53,17 @@ class Clash:
             self._witness.close()
             self._witness = None
 
-    def _count(self) -> float:
+    def _note_drop(self, taken_over: bool) -> float:
         now = time.monotonic()
-        self._takeovers = self._takeovers + 1 if now < self._taken_at + QUIET_S else 1
-        self._taken_at = now
-        if self._takeovers == TAKEOVERS:
+        if now > self._dropped_at + QUIET_S:
+            self._takeovers, self._wait_s = 0, FIRST_WAIT_S
+        self._dropped_at = now
+        self._takeovers += taken_over
+        if taken_over and self._takeovers == TAKEOVERS:
             log.error(
                 "another client on the broker is also called %s, and the two keep pushing each other off: "
                 "give each its own `terminal` name",
                 self._client_id,
             )
-        return min(math.ldexp(FIRST_WAIT_S, min(self._takeovers, 16)), LONGEST_WAIT_S)
+        self._wait_s = min(2 * self._wait_s, LONGEST_WAIT_S)
+        return self._wait_s

@@ -63,7 +63,7 @@ class Broker:
         self._session: Session | None = None
         self._last_limits = Limits()
         self._clash = Clash(client_id)
-        self._last_objection = ""
+        self._last_objection = self._logged_fault = ""
         self._ticked_at = self._resumed_at = self._stale_until = 0.0
 
     @property
@@ -156,7 +156,7 @@ class Broker:
             self._note_fault(explain(error))
             return None
         if session.answer is None:
-            self._note_fault("it hung up without an answer: see whether it wants TLS or a client certificate")
+            self._note_fault("it hung up without an answer: its log may ask for TLS or a client certificate")
             return None
         if session.answer:
             reason = ReasonCode(PacketTypes.CONNACK, identifier=session.answer)
@@ -216,7 +216,8 @@ class Broker:
 
     def _announce(self, session: Session) -> None:
         self.fault = "" if session.limits.qos else NO_QOS_1
-        if not self.clash:
+        if not self.clash:  # the clash was logged, and its endless reconnections are not
+            self._logged_fault = ""
             log.info("connected to the broker with %s", "MQTTv5" if session.v5 else "MQTTv311")
             if self.fault:
                 log.error("the broker lacks QoS 1: %s", self.fault)
@@ -225,8 +226,9 @@ class Broker:
         self.changed()
 
     def _note_fault(self, fault: str) -> None:
-        if fault != self.fault and not self.clash:  # weeks offline must not fill the log
+        if fault != self._logged_fault and not self.clash:  # weeks offline must not fill the log
             log.warning("no broker at %s:%d: %s", *self._address, fault)
+            self._logged_fault = fault
         self.fault = fault
 
     def _note_time(self) -> float:

@@ -18,7 +18,7 @@ class Credentials(NamedTuple):
 
     @classmethod
     def read(cls, settings: MqttSettings) -> "Credentials":
-        """Read the files once, at start, so that a wrong path stops the daemon where someone will see it."""
+        """Read the files once, at start, so that a wrong path stops the daemon while someone is watching."""
         password, tls, setting = settings.password, None, "password_file"
         try:
             if settings.password_file:
@@ -41,7 +41,7 @@ class Credentials(NamedTuple):
 
 
 def explain(error: Exception) -> str:
-    """Why connecting failed, with the likely cure."""
+    """Why connecting failed, with advice where there is any."""
     if not isinstance(error, ssl.SSLCertVerificationError):
         return str(error)
     dated = error.verify_code in (_NOT_YET_VALID, _EXPIRED)

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-# AWS IoT Core announces this packet size, and takes less: a smaller payload, and few topic levels.
-AWS_PACKET_BYTES, AWS_PAYLOAD_BYTES, AWS_TOPIC_LEVELS = 149_504, 131_072, 8
+# AWS IoT Core announces this packet size, and takes less: a smaller payload, and only short topics.
+AWS_PACKET_BYTES, AWS_PAYLOAD_BYTES = 149_504, 131_072
+AWS_TOPIC_BYTES, AWS_TOPIC_LEVELS = 256, 8
 LARGEST_PACKET_BYTES = 2**28 - 1  # the most that MQTT's length field can count
-MAX_TOPIC_BYTES = 256  # AWS's limit, and twice Penward's longest topic
-MAX_TOPIC_LEVELS = 200  # Mosquitto's limit
+MAX_TOPIC_BYTES, MAX_TOPIC_LEVELS = 2**16 - 1, 200  # MQTT's limit, and Mosquitto's
 FRAMING_BYTES = 16  # a PUBLISH's type, lengths and packet id, and the tag of its correlation data
 USUAL_CORRELATION_BYTES = 128  # a UUID takes 36. Longer ones are sent if the packet has room.
-RESERVED_BYTES = FRAMING_BYTES + MAX_TOPIC_BYTES + USUAL_CORRELATION_BYTES
+RESERVED_BYTES = FRAMING_BYTES + AWS_TOPIC_BYTES + USUAL_CORRELATION_BYTES
 MAX_WINDOW = 100  # AWS's Receive Maximum. At 500 messages a second it covers a round trip of 200 ms.
 
 
@@ -41,9 +41,10 @@ class Limits(NamedTuple):
         if not (topic and topic.isprintable()) or "#" in topic or "+" in topic:
             return "its topic is empty, or holds a wildcard or an unprintable character"
         topic_bytes = len(topic.encode())
-        levels = AWS_TOPIC_LEVELS if self.packet_bytes == AWS_PACKET_BYTES else MAX_TOPIC_LEVELS
-        if topic_bytes > MAX_TOPIC_BYTES or topic.count("/") >= levels:
-            return f"its topic has more than {MAX_TOPIC_BYTES} bytes or {levels} levels"
+        aws = self.packet_bytes == AWS_PACKET_BYTES
+        longest, levels = (AWS_TOPIC_BYTES, AWS_TOPIC_LEVELS) if aws else (MAX_TOPIC_BYTES, MAX_TOPIC_LEVELS)
+        if topic_bytes > longest or topic.count("/") >= levels:
+            return f"its topic has more than {longest:,} bytes or {levels} levels"
         packet_bytes = FRAMING_BYTES + topic_bytes + len(correlation or b"") + len(payload)
         if len(payload) > self.max_payload or packet_bytes > self.packet_bytes:
             return f"it is larger than the {self.max_payload:,} bytes that the broker takes"

@@ -156,13 +156,13 @@ class Session:
     def _acknowledge(self, packet_id: int, answer: ReasonCode) -> None:
         sent, message = self._in_flight.get(packet_id, (None, None))
         # paho also reports each QoS 0 message, whose id may equal that of one in flight.
-        if not (self._socket and sent and message and sent.is_published()):
+        if not (sent and message and sent.is_published()):
             return
         del self._in_flight[packet_id]
         if answer.value == PACKET_TOO_LARGE:
             self.limits = self.limits.below(len(message.payload))
             log.error("the broker refused %d bytes as too large: raise its limit", len(message.payload))
-        if self._queue:
+        if self._queue and self._socket:
             self._queued_bytes -= _size(self._queue[0])
             self._send(self._queue.popleft())
         if message.receipt:

@@ -14,6 +14,18 @@ rig.Mosquitto = {"mosquitto": Mosquitto, "nats": nats_unless_configured}[
     os.environ.get("PENWARD_TEST_BROKER", "mosquitto")
 ]
 
+NOT_ON_NATS = {
+    "test_requests_that_are_old_retained": "MQTT 3.1.1 hides the retain flag of a live message",
+    "test_three_tills_agree_through_a_cut_bridge": "its bridge is set up for two Mosquittos",
+    "test_the_examples_run_in_order": "mosquitto_rr needs MQTT 5",
+}
+
+
+def pytest_runtest_setup(item):
+    for name, reason in NOT_ON_NATS.items():
+        if rig.Mosquitto is nats_unless_configured and item.name.startswith(name):
+            pytest.skip(reason)
+
 
 @pytest.fixture(scope="session")
 def mosquitto_installed():

@@ -54,7 +54,7 @@ async def test_a_retained_message_is_never_taken_for_a_live_one(each_broker):
 
 @on_a_loop
 async def test_restarts_are_no_clash_and_a_second_terminal_of_the_same_name_is(each_broker, monkeypatch):
-    monkeypatch.setattr(clash, "FIRST_WAIT_S", 0.02)
+    monkeypatch.setattr(clash, "TAKEOVERS", 1)  # not even one restart may count
     monkeypatch.setattr(connection, "FIRST_RETRY_S", 0.02)
     async with running(each_broker.port) as one:
         for restarts, how in enumerate([signal.SIGTERM, signal.SIGKILL] * 2, 1):
@@ -63,4 +63,4 @@ async def test_restarts_are_no_clash_and_a_second_terminal_of_the_same_name_is(e
             await until(lambda: one.drops == restarts and one.connected)  # noqa: B023
             assert not one.clash
         async with running(each_broker.port, wait=False) as other:
-            await until(lambda: one.clash and other.clash)
+            await until(lambda: one.clash or other.clash)

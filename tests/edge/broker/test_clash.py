@@ -53,3 +53,12 @@ async def test_one_takeover_is_no_clash():
         mock.throw_off(clash.SESSION_TAKEN_OVER)
         await until(lambda: broker.drops and broker.connected)
         assert not broker.clash
+
+
+@on_a_loop
+async def test_a_broker_that_hangs_up_on_a_message_is_no_clash():
+    async with StrictBroker(v5=False, payload_bytes=10) as mock, running(mock.port) as broker:
+        broker.changed.listen(lambda: broker.publish("decision", bytes(11)))
+        broker.changed()
+        await until(lambda: broker.drops > clash.TAKEOVERS + 2)
+        assert not broker.clash
