@@ -7,7 +7,7 @@ set -euo pipefail
 shopt -s nullglob
 umask 022
 
-checkout=$(dirname "$(dirname "$(realpath "$0")")")
+checkout=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 current=/opt/penward/current
 
 refuse() {
@@ -28,9 +28,16 @@ check_machine() {
     fi
 }
 
+install_packages() {
+    local missing=()
+    python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+    # For the prompt on a pad's screen: Pillow's own font has no € or £.
+    [ -e /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf ] || missing+=(fonts-dejavu-core)
+    [ ${#missing[@]} = 0 ] || { apt-get update && apt-get install --yes "${missing[@]}"; }
+}
+
 # The release is built beside the one in use, so that a failure here leaves the terminal working.
 build_release() {
-    python3 -c 'import ensurepip' 2>/dev/null || { apt-get update && apt-get install --yes python3-venv; }
     python3 -m venv --clear "$release"
     # From a copy, as the build would leave root's files in the checkout.
     mkdir "$release/source" "$release/kernels"
@@ -54,14 +61,29 @@ install_system_files() {
     install -D -m 644 -t /etc/systemd/system/penward@.service.d penward@.service.d/*.conf
 }
 
+# Random, because two terminals with one name push each other off the broker, and new boards share a host name.
+new_terminal_name() {
+    echo "till-$(od --address-radix=n --read-bytes=4 --format=x4 /dev/urandom | tr -d ' ')"
+}
+
+first_settings() {
+    local unit=$1 terminal=$2
+    sed "s|till-1|$terminal|; s|/var/lib/penward|/var/lib/$unit|" "$checkout/systemd/penward.toml"
+}
+
 add_terminal() {
     local unit=$1 terminal=$2
     local settings=/etc/penward/$unit.toml
     if [ ! -e "$settings" ]; then
-        sed "s|till-1|$terminal|; s|/var/lib/penward|/var/lib/$unit|" "$checkout/systemd/penward.toml" |
-            install -m 640 -g penward /dev/stdin "$settings"
+        first_settings "$unit" "$terminal" | install -m 640 -g penward /dev/stdin "$settings"
+        new_terminals+=("$terminal")
     fi
     systemctl enable --no-reload "$unit.service"
+}
+
+apply_udev_rules() {
+    udevadm control --reload
+    udevadm trigger --settle --subsystem-match={hid,hidraw,input,tty}
 }
 
 switch_to_release() {
@@ -69,14 +91,16 @@ switch_to_release() {
     ln -sfn "$release" "$current"
     ln -sfn "$current/bin/penward" /usr/local/bin/penward
     sync
-    udevadm control --reload
-    udevadm trigger --settle --subsystem-match={hidraw,input,tty}
+    apply_udev_rules
     systemctl daemon-reload
     systemctl try-restart 'penward*.service'
     for enabled in /etc/systemd/system/multi-user.target.wants/penward*.service; do
         systemctl start "${enabled##*/}"
     done
 }
+
+# The tests load the functions above, and stop here.
+[ "${BASH_SOURCE[0]}" = "$0" ] || return 0
 
 for name in "$@"; do
     [[ $name =~ ^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$ ]] ||
@@ -86,9 +110,11 @@ check_machine
 
 release=/opt/penward/a
 [ "$(readlink "$current")" != "$release" ] || release=/opt/penward/b
+new_terminals=()
+install_packages
 build_release
 install_system_files
-[ $# != 0 ] || [ -e "$current" ] || add_terminal penward till-1
+[ $# != 0 ] || [ -e "$current" ] || add_terminal penward "$(new_terminal_name)"
 for name in "$@"; do
     add_terminal "penward@$name" "$name"
 done
@@ -100,3 +126,6 @@ Penward is installed. Its settings are in /etc/penward.
 To use its commands without sudo, run \`sudo adduser ${SUDO_USER:-USER} penward\` and log in again.
 Then \`penward doctor\` checks the pad and the broker.
 END
+for terminal in "${new_terminals[@]}"; do
+    echo "The new terminal is named $terminal, so its MQTT topics are under penward/$terminal/."
+done

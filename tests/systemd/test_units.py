@@ -42,5 +42,14 @@ def test_the_example_settings_load_and_open_nothing():
     assert (settings.mqtt.admin, settings.takes_sent_ink, settings.console) == ((), False, None)
 
 
+def test_each_new_install_gets_settings_with_a_name_of_its_own(tmp_path):
+    script = f'source "{SYSTEMD}/install.sh"; first_settings penward "$(new_terminal_name)"'
+    names = set()
+    for _ in range(3):
+        (tmp_path / "penward.toml").write_bytes(subprocess.check_output(["bash", "-c", script]))
+        names.add(load_settings(tmp_path / "penward.toml").terminal)
+    assert len(names - {"till-1"}) == 3
+
+
 def test_the_installers_rehearsal_passes():
     subprocess.run([sys.executable, "-P", SYSTEMD / "rehearse.py"], check=True)
