@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from penward.drivers.interfaces import QUIET_S, Identity, Reading, load_driver
+from penward.drivers.serial_decoder import SerialDecoder
 from penward.drivers.settings import PadSettings
 from penward.drivers.spikes import SpikeFilter
 
@@ -32,6 +33,10 @@ class CleanDecoder:
 
     def fall_quiet(self) -> list[Reading]:
         return self._spikes.feed(self._decoder.fall_quiet()) + self._spikes.flush()
+
+    def release(self) -> list[Reading]:
+        """The samples that a serial decoder is holding back while it measures the pad's rate."""
+        return self._spikes.feed(self._decoder.release()) if isinstance(self._decoder, SerialDecoder) else []
 
     def replay(self, arrivals: Iterable[Arrival]) -> Iterator[Reading]:
         """What a live reader would have made of these arrivals."""

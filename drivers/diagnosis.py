@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from penward.drivers.connection import connected, listen
 from penward.drivers.decoding import Arrival, CleanDecoder
-from penward.drivers.discovery import ROOT, choose_pad, list_pads
+from penward.drivers.discovery import ROOT, choose_pad, is_touch_screen, list_pads
 from penward.drivers.errors import PadError
 from penward.drivers.interfaces import Identity
+from penward.drivers.orientation import upright_orientation
 from penward.drivers.settings import SERIAL_DRIVERS, PadSettings
 from penward.drivers.surface import SIZE_FIX, Surface
 from penward.drivers.timing.rate import LONGEST_BURST_S
 from penward.drivers.transports.link import explained, no_permission
 
-SLOWEST_USABLE_HZ = 45
-SHORTEST_MEASUREMENT_S = 0.25
-LINE_FIX = "check the pad's power and cable, and driver and baud under [pad]"
+SLOWEST_USABLE_HZ = 45  # so that a pad of 50 reports a second passes, however it is measured
+SHORTEST_MEASUREMENT_S = 0.25  # a dozen reports at that rate
+MOST_BYTES_A_REPORT = 50  # ten packets' worth: with more, those that decoded did so by chance
+DRAW_AN_L = "run `penward doctor --listen 10`, and draw a large L in one stroke, down and then to the right"
+LINE_FIX = "check the pad's power and cable, and driver, baud and data_bits under [pad]"
 PORT_SEIZERS = {
     "ModemManager": "install 70-penward.rules, or run `systemctl disable --now ModemManager`",
     "brltty": "unless a braille display is in use, run `apt remove brltty`",
@@ -35,7 +38,7 @@ class Finding(NamedTuple):
 def diagnose(settings: PadSettings | None, listen_s: float, root: Path = ROOT) -> list[Finding]:
     """With `listen_s` 0 the pad is not opened, which suits one that a running daemon holds."""
     if settings is None:
-        usable = [pad.name for pad in list_pads(root) if pad.kind == "pen" and pad.path]
+        usable = [pad.name for pad in list_pads(root) if pad.kind == "pen" and pad.driver]
         hint = f"; add [pad] to the settings to use {usable[0]}" if usable else ""
         return [Finding("pad", True, f"none is set{hint}")]
     try:
@@ -58,7 +61,10 @@ def diagnose(settings: PadSettings | None, listen_s: float, root: Path = ROOT) -
                 decoder = CleanDecoder(identity, settings)
                 findings.append(check_size(decoder.surface, identity))
                 link.show_capture(True)
-                findings.append(check_report_rate(listen(link, listen_s), decoder, identity))
+                arrivals = list(listen(link, listen_s))
+            findings.append(check_report_rate(arrivals, decoder, identity))
+            if is_touch_screen(path, root):
+                findings.append(check_axes(arrivals, identity, settings))
         except PadError as error:
             findings.append(_failed("connection", error))
     return findings
@@ -102,6 +108,20 @@ def check_size(surface: Surface, identity: Identity) -> Finding:
     return Finding("size", True, "scaled by its counts an inch" if unasked else size)
 
 
+def check_axes(arrivals: list[Arrival], identity: Identity, settings: PadSettings) -> Finding:
+    upright = upright_orientation(identity, settings, arrivals)
+    if upright is None:
+        return Finding("axes", True, f"not checked: {DRAW_AN_L}")
+    wrong = [
+        f"{key} = {str(value).lower()}" for key, value in upright.items() if getattr(settings, key) != value
+    ]
+    if wrong:
+        return Finding(
+            "axes", False, "the L came out turned or mirrored", f"set {', '.join(wrong)} under [pad]"
+        )
+    return Finding("axes", True, "the L came out the right way round")
+
+
 def check_report_rate(arrivals: Iterable[Arrival], decoder: CleanDecoder, identity: Identity) -> Finding:
     received = reports = 0
     streaming_s, previous = 0.0, -1.0
@@ -115,7 +135,7 @@ def check_report_rate(arrivals: Iterable[Arrival], decoder: CleanDecoder, identi
         previous = now
     serial = identity.driver in SERIAL_DRIVERS
     again = "run this again while drawing on the pad"
-    if serial and received > 50 * (decoder.reports + 1):
+    if serial and received > MOST_BYTES_A_REPORT * (decoder.reports + 1):
         return Finding("report rate", False, f"{received} bytes came, but not as reports", LINE_FIX)
     if streaming_s < SHORTEST_MEASUREMENT_S:
         if serial and not identity.description and not decoder.reports:

@@ -1,6 +1,7 @@
 """Which pads are plugged in, and which of them the settings mean. Nothing here opens a device."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,6 @@ ROOT = Path("/")
 UNPUBLISHED_PROTOCOLS = {
     0x06A8: "Topaz HSB",
     0x2133: "signotec",
-    0x0F49: "Evolis",
     0x18FB: "Scriptel",
     0x22C9: "StepOver",
     0x2689: "StepOver",
@@ -29,9 +29,8 @@ TABLET_MAKERS = {
     0x5543: "UC-Logic",
 }
 FREE_THE_STU = (
-    "the kernel's wacom driver claims it and cannot drive it, so run `modprobe -r wacom`, put "
-    "`blacklist wacom` in /etc/modprobe.d/penward.conf, add hid.ignore_special_drivers=1 to the kernel's "
-    "command line if it still has no node, and plug the pad in again"
+    "the kernel's wacom driver claims it and cannot drive it, so run the installer, or copy this release's "
+    "70-penward.rules to /etc/udev/rules.d and plug the pad in again"
 )
 
 
@@ -47,10 +46,17 @@ class Pad(msgspec.Struct, frozen=True):
     fix: str | None = None
 
 
-def list_pads(root: Path = ROOT) -> list[Pad]:
+def list_pads(root: Path = ROOT, every_hid_device: bool = False) -> list[Pad]:
     """One entry a device, with the best driver for it."""
-    nodes = list(find_nodes(root))
-    return [*map(_readable_or_not, _best_of_each(nodes)), *_without_nodes(nodes, root)]
+    nodes, others = _nodes(root)
+    pads = [*map(_readable_or_not, _best_of_each(nodes)), *_without_drivers(nodes, others, root)]
+    listed = {pad.path for pad in pads}
+    rest = [node for node in others if every_hid_device and str(node.path) not in listed]
+    return pads + [Pad(node.name, node.kind, _usb_id(node.ids), path=str(node.path)) for node in rest]
+
+
+def is_touch_screen(path: str, root: Path = ROOT) -> bool:
+    return any(node.kind == "touch screen" for node in _at(path, find_nodes(root)))
 
 
 def choose_pad(settings: PadSettings, root: Path = ROOT) -> tuple[DriverName, str]:
@@ -58,7 +64,7 @@ def choose_pad(settings: PadSettings, root: Path = ROOT) -> tuple[DriverName, st
     driver, path = settings.driver, settings.path
     if driver != "auto" and path is not None:
         return driver, path
-    nodes = list(find_nodes(root))
+    nodes, others = _nodes(root)
     if path is not None:
         return _driver_of(path, nodes), path
     # A till's own touch screen would be grabbed, so `auto` leaves touch screens alone.
@@ -69,21 +75,48 @@ def choose_pad(settings: PadSettings, root: Path = ROOT) -> tuple[DriverName, st
         raise PadError(f"there are {len(pads)} pads ({names})", "unplug the others, or set path under [pad]")
     if pads and pads[0].driver:
         return pads[0].driver, str(pads[0].path)
-    raise _why_none(settings, nodes, root)
+    raise _why_none(settings, nodes, _without_drivers(nodes, others, root))
+
+
+def choose_to_record(settings: PadSettings, root: Path = ROOT) -> tuple[DriverName, str]:
+    """Also a HID device that no driver reads: the one at the path, or else a signature pad's only node."""
+    try:
+        return choose_pad(settings, root)
+    except PadError:
+        nodes, others = _nodes(root)
+        if settings.path:
+            others = _at(settings.path, others)
+        elif any(node.kind == "pen" for node in nodes):
+            raise
+        else:
+            others = [node for node in others if node.ids[0] in UNPUBLISHED_PROTOCOLS]
+        if settings.driver not in ("auto", "hid") or len(others) != 1:
+            raise
+        return "hid", str(others[0].path)
+
+
+def _nodes(root: Path) -> tuple[list[Node], list[Node]]:
+    """Those that may be pads, and the other HID devices."""
+    found = list(find_nodes(root))
+    return [node for node in found if node.kind != "other"], [node for node in found if node.kind == "other"]
+
+
+def _at(path: str, nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if node.path.resolve() == Path(path).resolve()]
 
 
 def _driver_of(path: str, nodes: list[Node]) -> DriverName:
-    for node in nodes:
-        if node.driver and node.path.resolve() == Path(path).resolve():
+    for node in _at(path, nodes):
+        if node.driver:
             return node.driver
     fix = 'plug it in; for a serial pad, set driver = "summagraphics" or "topaz" under [pad]'
     raise PadError(f"there is no USB pad at {path}", fix)
 
 
-def _why_none(settings: PadSettings, nodes: list[Node], root: Path) -> PadError:
+def _why_none(settings: PadSettings, nodes: list[Node], unreadable: list[Pad]) -> PadError:
     if settings.driver in SERIAL_DRIVERS:
         return PadError("no serial port is named", "set path under [pad] to one that `penward devices` lists")
-    for pad in _without_nodes(nodes, root):
+    for pad in unreadable:
         if pad.fault and pad.fix:
             return PadError(pad.fault, pad.fix)
     if nodes:
@@ -112,7 +145,7 @@ def _readable_or_not(node: Node) -> Pad:
     return Pad(node.name, node.kind, _usb_id(node.ids), node.driver, str(node.path), fault, fix)
 
 
-def _without_nodes(nodes: list[Node], root: Path) -> list[Pad]:
+def _without_drivers(nodes: list[Node], others: list[Node], root: Path) -> list[Pad]:
     pads = []
     for ids, product in attached_devices(root).items():
         maker = UNPUBLISHED_PROTOCOLS.get(ids[0]) or TABLET_MAKERS.get(ids[0])
@@ -120,13 +153,17 @@ def _without_nodes(nodes: list[Node], root: Path) -> list[Pad]:
             continue
         name = f"{maker} {product.removeprefix(maker).strip()}".strip()
         fault = f"{name} is on USB but has no device node"
+        paths = [str(node.path) for node in others if node.ids == ids]
         if is_stu(*ids):
             fix = FREE_THE_STU
         elif ids[0] in UNPUBLISHED_PROTOCOLS:
             fault, fix = f"{name} is on USB, but its protocol is not published", "use a supported pad"
+            if paths:
+                commands = " and ".join(f"`penward record --path {path} FILE`" for path in paths)
+                fix += f", or help to add this one by sending what {commands} saves"
         else:
             fix = "see what `dmesg` says when it is plugged in: it may need a newer kernel"
-        pads.append(Pad(name, "pen", _usb_id(ids), fault=fault, fix=fix))
+        pads.append(Pad(name, "pen", _usb_id(ids), path=paths[0] if paths else None, fault=fault, fix=fix))
     return pads
 
 

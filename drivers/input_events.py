@@ -19,6 +19,11 @@ MOST_SLOTS = 64
 END_OF_FRAME: Event = (SYN, SYN_REPORT, 0)
 
 
+def keys_in(bitmap: bytes) -> tuple[int, ...]:
+    bits = int.from_bytes(bitmap, "little")
+    return tuple(code for code in KEYS if bits >> code & 1)
+
+
 def pack_events(t: float, events: Iterable[Event]) -> bytes:
     seconds, microseconds = divmod(round(t * 1e6), 1_000_000)
     return b"".join(EVENT.pack(seconds, microseconds, *event) for event in events)

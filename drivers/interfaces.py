@@ -26,6 +26,7 @@ class Identity(msgspec.Struct, frozen=True, omit_defaults=True):
     product: int = 0
     description: bytes = b""  # a HID report descriptor, or the pad's reply to a query
     axes: dict[int, Axis] = {}  # evdev, by axis code
+    keys: tuple[int, ...] = ()  # evdev: those of `input_events.KEYS` that it declares
 
 
 class Decoder(Protocol):

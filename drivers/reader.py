@@ -106,6 +106,7 @@ class _Reception:
         # Input that is waiting was written before this view.
         if select.select([self._link], [], [], 0)[0]:
             self._read()
+        self._deliver(self._decoder.release())
         if self._taps and (lift := self._taps.redrawn(layout)):
             self._emit(lift)
         self._capturing = isinstance(view, Prompt)

@@ -13,7 +13,7 @@ from penward.drivers.timing.rate import RateMeter
 
 # Only the first byte of a packet has its top bit set.
 FIVE_BYTE_PACKET = rb"[\x80-\xff][\x00-\x7f]{4}"
-LONGEST_PACKET = 24
+LONGEST_PACKET = 24  # bytes; a line of ASCII has at most 16
 # Line ends and the longer packets of compatible tablets leave up to two bytes between matches.
 LEAST_BURST = 3
 
@@ -71,6 +71,9 @@ class SerialDecoder(ABC):
             self._noise += self._after_noise.noise_before
             self._after_noise = None
         return self._pacer.fall_quiet(self._noise + len(self._unmatched))
+
+    def release(self) -> list[Reading]:
+        return self._pacer.release()
 
     def _trusted(self, packet: Packet) -> list[Packet]:
         """There is no checksum, and noise can look like a packet. One with noise on both sides is noise."""

@@ -14,7 +14,7 @@ from penward.drivers.pads.wacom_stu import is_stu
 from penward.drivers.settings import DriverName
 from penward.drivers.transports.link import printable
 
-Kind = Literal["pen", "touch screen", "serial port"]
+Kind = Literal["pen", "touch screen", "serial port", "other"]
 BUS_USB = 3
 PROPERTY_DIRECT = 1
 
@@ -22,7 +22,7 @@ PROPERTY_DIRECT = 1
 class Node(NamedTuple):
     name: str
     kind: Kind
-    driver: DriverName | None  # None for a serial port, which could have anything on it
+    driver: DriverName | None  # None if no driver is known to read it
     path: Path
     ids: tuple[int, int]
     plug: str  # the same for every node of one device
@@ -30,6 +30,7 @@ class Node(NamedTuple):
 
 
 def find_nodes(root: Path) -> Iterator[Node]:
+    """Every HID device has one, of the kind "other" if it is not known to be a pad."""
     for folder, prefix, describe in (
         ("input", "event", _event_node),
         ("hidraw", "hidraw", _hidraw_node),
@@ -62,7 +63,8 @@ def _event_node(entry: Path, dev: Path) -> Node | None:
         return None
     keys = _bits(device / "capabilities/key")
     touchpad = ev.BTN_TOOL_FINGER in keys and PROPERTY_DIRECT not in _bits(device / "properties")
-    if touchpad or (keys.isdisjoint((ev.BTN_TOUCH, ev.BTN_LEFT)) and ev.MT_X not in axes):
+    senses_contact = keys & {ev.BTN_TOUCH, ev.BTN_LEFT} or axes & {ev.MT_X, ev.ABS_PRESSURE}
+    if touchpad or not senses_contact:
         return None
     bus, vendor, product = (int(_text(device / "id" / name), 16) for name in ("bustype", "vendor", "product"))
     # Some tablets pose as mice with pressure, and some touch screens claim a pen but have no pressure.
@@ -72,11 +74,11 @@ def _event_node(entry: Path, dev: Path) -> Node | None:
     return Node(_text(device / "name"), _kind(pen), "evdev", path, (vendor, product), plug, 1 if pen else 3)
 
 
-def _hidraw_node(entry: Path, dev: Path) -> Node | None:
+def _hidraw_node(entry: Path, dev: Path) -> Node:
     ids, name, physical_path = _hid_facts(entry / "device")
     use = _hid_use(*ids, (entry / "device/report_descriptor").read_bytes())
     if use is None:
-        return None
+        return Node(name, "other", None, dev / entry.name, ids, entry.name)
     driver, pen, rank = use
     return Node(name, _kind(pen), driver, dev / entry.name, ids, _plug(physical_path, entry), rank)
 

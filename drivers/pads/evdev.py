@@ -8,7 +8,7 @@ from penward.drivers.events import PenSample, SamplesLost
 from penward.drivers.interfaces import Identity, Reading
 from penward.drivers.pen import Pen
 from penward.drivers.settings import PadSettings
-from penward.drivers.surface import Axis, Surface, azimuth_and_altitude
+from penward.drivers.surface import Surface, azimuth_and_altitude
 from penward.drivers.transports.event_node import EventLink
 from penward.drivers.transports.link import Link, closed_on_error
 
@@ -30,7 +30,7 @@ def make_decoder(identity: Identity, settings: PadSettings) -> "EvdevDecoder":
         choices.insert(0, (ev.ABS_Z, ev.ABS_RX))
     for x, y in choices:
         if x in identity.axes and y in identity.axes:
-            return EvdevDecoder(identity.axes, (x, y), settings)
+            return EvdevDecoder(identity, (x, y), settings)
     raise PadError(f"{identity.name} reports no position", "choose another node from `penward devices`")
 
 
@@ -62,7 +62,8 @@ class OneFinger:
 
 
 class EvdevDecoder:
-    def __init__(self, axes: dict[int, Axis], position: tuple[int, int], settings: PadSettings) -> None:
+    def __init__(self, identity: Identity, position: tuple[int, int], settings: PadSettings) -> None:
+        axes = identity.axes
         self.surface = Surface(axes[position[0]].if_plausible(), axes[position[1]].if_plausible(), settings)
         self.reports = 0
         self._axes = axes
@@ -72,6 +73,7 @@ class EvdevDecoder:
             self._glass = self.surface.in_counts_of(axes[ev.MT_X], axes[ev.MT_Y])
         self._values: dict[int, int] = {}
         self._keys: set[int] = set()
+        self._has_touch_key = ev.BTN_TOUCH in identity.keys
         self._finger = OneFinger()
         self._pen = Pen()
         self._unread = b""
@@ -97,6 +99,7 @@ class EvdevDecoder:
     def _update(self, kind: int, code: int, value: int) -> None:
         if kind == ev.KEY and code in ev.KEYS:
             (self._keys.add if value else self._keys.discard)(code)
+            self._has_touch_key |= ev.BTN_TOUCH in self._keys  # not every recording lists its keys
         elif kind == ev.ABS and code >= ev.MT_SLOT:
             self._finger.update(code, value)
         elif kind == ev.ABS:
@@ -133,12 +136,15 @@ class EvdevDecoder:
 
     def _pen_sample(self) -> PenSample | None:
         x, y = map(self._values.get, self._position)
-        contact = not self._keys.isdisjoint((ev.BTN_TOUCH, ev.BTN_LEFT))
+        pressure = self._pressure(ev.ABS_PRESSURE, self._values.get(ev.ABS_PRESSURE))
+        # Where there is a touch key it has the last word, as a worn pen reports some pressure in the air.
+        contact = not self._keys.isdisjoint((ev.BTN_TOUCH, ev.BTN_LEFT)) or (
+            bool(pressure) and not self._has_touch_key
+        )
         # A pen that leaves has its axes zeroed, and many devices never say that a pen is near.
         near = contact or ev.BTN_TOOL_PEN in self._keys
         if x is None or y is None or not near or ev.BTN_TOOL_RUBBER in self._keys:
             return None
-        pressure = self._pressure(ev.ABS_PRESSURE, self._values.get(ev.ABS_PRESSURE))
         return PenSample(self._t, *self.surface.millimetres(x, y), contact, pressure, *self._angles())
 
     def _pressure(self, code: int, value: int | None) -> float | None:
@@ -147,8 +153,8 @@ class EvdevDecoder:
     def _angles(self) -> tuple[float, float] | tuple[None, None]:
         if ev.ABS_TILT_X not in self._axes or ev.ABS_TILT_Y not in self._axes:
             return None, None
-        right, towards_writer = (
+        tilts = (
             self._axes[code].radians(self._values[code]) if code in self._values else 0.0
             for code in (ev.ABS_TILT_X, ev.ABS_TILT_Y)
         )
-        return azimuth_and_altitude(right, towards_writer)
+        return azimuth_and_altitude(*self.surface.tilts(*tilts))

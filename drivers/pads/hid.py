@@ -85,5 +85,5 @@ class HidDecoder:
         x, y = surface.millimetres(layout.x.read(report), layout.y.read(report))
         pressure = layout.pressure.axis.fraction(layout.pressure.read(report)) if layout.pressure else None
         tilts = [field.axis.radians(field.read(report)) for field in layout.tilt or ()]
-        azimuth, altitude = azimuth_and_altitude(*tilts) if tilts else (None, None)
+        azimuth, altitude = azimuth_and_altitude(*surface.tilts(*tilts)) if tilts else (None, None)
         return self._pen.seen(PenSample(t, x, y, contact, pressure, azimuth, altitude))

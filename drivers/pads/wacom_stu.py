@@ -70,6 +70,8 @@ class StuLink(HidrawLink):
 
 
 def make_decoder(identity: Identity, settings: PadSettings) -> "StuDecoder":
+    if settings.swap_axes or settings.flip_x or settings.flip_y:
+        raise PadError("an STU's axes follow its screen", "remove swap_axes, flip_x and flip_y under [pad]")
     if len(identity.description) < 7:
         raise PadError("the STU's capability report is cut off", "plug it in again")
     option, *maxima, lpi = struct.unpack_from(">BHHH5xH", identity.description.ljust(14, b"\0"))

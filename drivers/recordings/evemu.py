@@ -4,9 +4,9 @@ import re
 
 from penward.drivers.decoding import Arrival
 from penward.drivers.errors import PadError
-from penward.drivers.input_events import SYN, pack_events
+from penward.drivers.input_events import KEY, SYN, keys_in, pack_events
 from penward.drivers.interfaces import Identity
-from penward.drivers.recordings.recording import SECONDS, Recording, tagged_lines
+from penward.drivers.recordings.recording import HEX_BYTES, SECONDS, Recording, tagged_lines
 from penward.drivers.surface import Axis
 from penward.drivers.transports.link import printable
 
@@ -16,6 +16,7 @@ SIGN = re.compile(rf"{DESCRIPTION.pattern}|^E: {SECONDS} [0-9A-Fa-f]{{4}} [0-9A-
 LINES = {
     "N": re.compile(r".*"),
     "I": re.compile(rf"\w+ +{_CODE} +{_CODE} +\w+"),
+    "B": re.compile(rf"([0-9A-Fa-f]{{2}})({HEX_BYTES})"),
     "A": re.compile(rf"{_CODE} +{_VALUE} +{_VALUE} +\S+ +\S+(?: +{_VALUE})?"),
     "E": re.compile(rf"({SECONDS}) +{_CODE} +{_CODE} +{_VALUE}"),
 }
@@ -24,6 +25,7 @@ LINES = {
 def parse(text: str) -> Recording:
     name, vendor, product = "the device", 0, 0
     axes = {}
+    key_bits = bytearray()
     arrivals = []
     frame: list[tuple[int, int, int]] = []
     for tag, line in tagged_lines(text, LINES):
@@ -32,6 +34,8 @@ def parse(text: str) -> Recording:
                 name = printable(line[0][:128])
             case "I":
                 vendor, product = int(line[1], 16), int(line[2], 16)
+            case "B" if int(line[1], 16) == KEY:
+                key_bits += bytes.fromhex(line[2])
             case "A":
                 axes[int(line[1], 16)] = Axis(int(line[2]), int(line[3]), int(line[4] or 0))
             case "E":
@@ -46,4 +50,6 @@ def parse(text: str) -> Recording:
                     frame.clear()
     if not arrivals:
         raise PadError(f"it describes {name} for the evdev driver, and holds no events", "give the recording")
-    return Recording(Identity("evdev", name, vendor, product, axes=axes), arrivals)
+    return Recording(
+        Identity("evdev", name, vendor, product, axes=axes, keys=keys_in(bytes(key_bits))), arrivals
+    )

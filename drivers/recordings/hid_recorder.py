@@ -28,8 +28,8 @@ class _Device:
     arrivals: list[Arrival] = field(default_factory=list)
 
 
-def parse(text: str) -> Recording:
-    """Of several devices in one file, the one that sent most."""
+def parse(text: str) -> list[Recording]:
+    """One for each device in the file."""
     devices: defaultdict[int, _Device] = defaultdict(_Device)
     device = devices[0]
     for tag, line in tagged_lines(text, LINES):
@@ -44,8 +44,10 @@ def parse(text: str) -> Recording:
                 device.ids = int(line[1], 16) & 0xFFFF, int(line[2], 16) & 0xFFFF
             case "E":
                 device.arrivals.append(Arrival(float(line[1]), [_counted_bytes(line[2], line[3])]))
-    device = max(devices.values(), key=lambda device: len(device.arrivals))
-    return Recording(Identity("hid", device.name, *device.ids, device.descriptor), device.arrivals)
+    return [
+        Recording(Identity("hid", each.name, *each.ids, each.descriptor), each.arrivals)
+        for each in devices.values()
+    ]
 
 
 def _counted_bytes(length: str, digits: str) -> bytes:

@@ -11,6 +11,7 @@ import msgspec
 
 from penward.drivers.connection import connected, listen
 from penward.drivers.decoding import Arrival
+from penward.drivers.discovery import choose_to_record
 from penward.drivers.errors import PadError
 from penward.drivers.interfaces import Identity
 from penward.drivers.recordings.recording import MOST_BYTES, Recording, damaged
@@ -30,6 +31,8 @@ def record(
     settings: PadSettings, path: Path, seconds: float, on_ready: Callable[[str], object] = lambda name: None
 ) -> int:
     """Save raw input to a new file until `seconds` have passed, or Ctrl-C. Gives the number of arrivals."""
+    driver, node = choose_to_record(settings)
+    settings = msgspec.structs.replace(settings, driver=driver, path=node)
     with connected(settings) as (link, identity):
         try:
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)

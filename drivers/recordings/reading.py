@@ -7,6 +7,7 @@ from penward.drivers.decoding import Arrival, CleanDecoder
 from penward.drivers.errors import PadError
 from penward.drivers.events import PenSample
 from penward.drivers.interfaces import Identity
+from penward.drivers.pads.hid import layouts_of
 from penward.drivers.recordings import evemu, hid_recorder, own, usbhid_dump
 from penward.drivers.recordings.recording import Recording, as_text, read_bytes
 from penward.drivers.settings import SERIAL_DRIVERS, DriverName, PadSettings
@@ -68,9 +69,9 @@ def load(path: Path, driver: DriverName | None = None) -> Recording:
     if own.SIGN.search(text):
         return own.parse(text)
     if hid_recorder.SIGN.search(text):
-        return hid_recorder.parse(text)
+        return _written_on(hid_recorder.parse(text))
     if usbhid_dump.SIGN.search(text):
-        return usbhid_dump.parse(text, _beside(path.with_name(usbhid_dump.DESCRIPTOR_FILE)))
+        return _written_on(usbhid_dump.parse(text, _beside(path.with_name(usbhid_dump.DESCRIPTOR_FILE))))
     if evemu.DESCRIPTION.search(text):
         return evemu.parse(text)
     if evemu.SIGN.search(text):
@@ -81,15 +82,31 @@ def load(path: Path, driver: DriverName | None = None) -> Recording:
         )
     if path.name.lower().endswith(DESCRIPTOR_SUFFIXES):
         data = data if path.suffix.lower() == ".bin" else usbhid_dump.from_hex(text)
-        CleanDecoder(
-            Identity("hid", "the device", description=data), PadSettings()
-        )  # refuses one with no pen
+        # A descriptor with no pen in it raises its own error here.
+        CleanDecoder(Identity("hid", "the device", description=data), PadSettings())
         raise PadError("it is a pen's report descriptor, with no input", "record the pad with the hid driver")
     if driver in SERIAL_DRIVERS:
         return Recording(Identity(driver, "a serial pad"), [Arrival(0.0, [data])])
     raise PadError(
         "it is not a recording", "give a file from `penward record`, hid-recorder, evemu or usbhid-dump"
     )
+
+
+def _written_on(devices: list[Recording]) -> Recording:
+    """A pen that left ink comes first, as a palm on the touch panel beside it can send far more."""
+
+    def rank(device: Recording) -> tuple[bool, int, int]:
+        pad = device.identity
+        try:
+            ink = sum(sample.contact for sample in replay(device).samples)
+        except PadError:
+            ink = 0
+        is_pen = ink > 0 and any(
+            layout.is_pen for layout in layouts_of(pad.vendor, pad.product, pad.description).values()
+        )
+        return is_pen, ink, len(device.arrivals)
+
+    return max(devices, key=rank) if len(devices) > 1 else devices[0]
 
 
 def _beside(path: Path) -> str:

@@ -12,8 +12,8 @@ SIGN = re.compile(rf"^\d+:\d+:(\d{{1,3}}):(STREAM|DESCRIPTOR) +({SECONDS})", re.
 DESCRIPTOR_FILE = "rdesc.txt"
 
 
-def parse(text: str, descriptor_text: str) -> Recording:
-    """The interface that sent most. `descriptor_text` is another dump, or bare hex."""
+def parse(text: str, descriptor_text: str) -> list[Recording]:
+    """One for each interface that sent input. `descriptor_text` is another dump, or bare hex."""
     streams: defaultdict[int, list[Arrival]] = defaultdict(list)
     descriptors: dict[int, bytes] = {}
     bare, *described = SIGN.split(descriptor_text)
@@ -25,11 +25,14 @@ def parse(text: str, descriptor_text: str) -> Recording:
             descriptors[int(interface)] = from_hex(digits)
     if not streams:
         raise PadError("it holds descriptors for the hid driver, and no input", "give the dump of the stream")
-    busiest = max(streams, key=lambda interface: len(streams[interface]))
-    descriptor = descriptors.get(busiest) or from_hex(bare)
-    if not descriptor:
+    recordings = [
+        Recording(Identity("hid", "the device", description=descriptor), arrivals)
+        for interface, arrivals in streams.items()
+        if (descriptor := descriptors.get(interface) or from_hex(bare))
+    ]
+    if not recordings:
         raise PadError("its report descriptor is missing", f"put that beside it as {DESCRIPTOR_FILE}")
-    return Recording(Identity("hid", "the device", description=descriptor), streams[busiest])
+    return recordings
 
 
 def from_hex(digits: str) -> bytes:

@@ -75,15 +75,27 @@ class SummagraphicsSimulator(Simulator):
 
 
 class TopazSimulator(Simulator):
-    """A pad that uses the whole range of counts. It sends pressure if the samples have it."""
+    """A pad with a screen, which uses the whole range of counts. With 8 data bits it passes pressure on."""
 
-    def __init__(self, rate_hz: float = 150) -> None:
+    def __init__(self, rate_hz: float = 150, data_bits: int = 8) -> None:
         self.identity = Identity("topaz", "Simulated Topaz pad")
         self.rate_hz = rate_hz
         axis = Axis(1, 4094, 410 / MM_PER_INCH)
         self.surface = Surface(axis, axis, PadSettings())
+        self.shows_ink = self.keeps_ink = False
+        self._data_bits = data_bits
+
+    def answer(self, received: bytes) -> bytes:
+        for command in received:
+            if command == 0x04:
+                self.shows_ink = self.keeps_ink = False
+            self.keeps_ink |= command == 0x14
+        return b""
 
     def encode(self, sample: PenSample, at: Point) -> bytes:
+        self.shows_ink |= sample.contact
+        if self._data_bits == 7:
+            return bytes((0x44 | sample.contact, at[0] & 0x3F, at[0] >> 6, at[1] & 0x3F, at[1] >> 6))
         position = _packet(0x40 | sample.contact, *at)
         if sample.pressure is None:
             return position

@@ -3,6 +3,7 @@
 import os
 import select
 import tempfile
+import termios
 import threading
 import time
 import tty
@@ -56,6 +57,12 @@ class SimulatedPad:
             if self._cable:
                 self._cable.send(data)
 
+    def send_with_bad_parity(self, data: bytes) -> None:
+        """As a real port would deliver them, given how the host has set it up."""
+        with self._lock:
+            if self._cable:
+                self._cable.send_with_bad_parity(data)
+
     def unplug(self) -> None:
         with self._lock:
             if self._cable:
@@ -94,6 +101,13 @@ class _Cable:
     def send(self, data: bytes) -> None:
         with suppress(BlockingIOError):  # nobody is reading, and a real line would overrun too
             os.write(self._pad_end, data)
+
+    def send_with_bad_parity(self, data: bytes) -> None:
+        input_flags = termios.tcgetattr(self._host_end)[0]
+        if not input_flags & termios.INPCK:
+            self.send(data)
+        elif not input_flags & termios.IGNPAR:
+            self.send(bytes(len(data)))
 
     def close(self) -> None:
         os.close(self._close)

@@ -32,11 +32,12 @@ class HidPenSimulator(Simulator):
 
 
 class EvdevSimulator(Simulator):
-    """Like the kernel, it sends only what has changed."""
+    """Like the kernel, it sends only what has changed, and only the keys that it declares."""
 
-    def __init__(self, rate_hz: float = 133) -> None:
+    def __init__(self, rate_hz: float = 133, *, has_touch_key: bool = True) -> None:
         axes = {ev.ABS_X: WIDTH, ev.ABS_Y: HEIGHT, ev.ABS_PRESSURE: Axis(0, FULL_PRESSURE)}
-        self.identity = Identity("evdev", "Simulated evdev pen", 0x1209, 0x0002, axes=axes)
+        keys = (ev.BTN_TOOL_PEN, ev.BTN_TOUCH) if has_touch_key else (ev.BTN_TOOL_PEN,)
+        self.identity = Identity("evdev", "Simulated evdev pen", 0x1209, 0x0002, axes=axes, keys=keys)
         self.surface = Surface(WIDTH, HEIGHT, PadSettings())
         self.rate_hz = rate_hz
         self._state: list[ev.Event] = []
@@ -49,6 +50,7 @@ class EvdevSimulator(Simulator):
             (ev.ABS, ev.ABS_Y, at[1]),
             (ev.ABS, ev.ABS_PRESSURE, pressure_counts(sample, FULL_PRESSURE)),
         ]
+        state = [event for event in state if event[0] != ev.KEY or event[1] in self.identity.keys]
         changes = [event for event in state if event not in self._state]
         self._state = state
         return ev.pack_events(sample.t, [*changes, ev.END_OF_FRAME]) if changes else b""

@@ -17,7 +17,8 @@ from penward.drivers.interfaces import QUIET_S, Reading
 from penward.drivers.timing.rate import LONGEST_BURST_S, RateMeter
 
 JITTER_S = 0.02  # lateness that the host alone explains
-SHORTEST_LIFT_S = 0.04
+SHORTEST_LIFT_S = 0.04  # twice that, so that a late host is not taken for a lift
+LONGEST_HOLD_S = 0.8  # two of the meter's windows
 LEAP_MM = 3.0  # a change of step that takes a pen lift
 HOLE_BYTES = 15  # three packets
 # No signature has a longer pause or stroke, so beyond these the samples can rejoin the clock.
@@ -54,24 +55,31 @@ class Pacer:
         return 1 / (self._fixed_hz or self._meter.hz)
 
     def stamp(self, packets: list[Packet], now: float) -> list[Reading]:
-        """Give times to the packets of one burst. A pad of unknown rate waits, once, to be measured."""
+        """Give times to the packets of one burst. The first ink waits while the pad's rate is measured."""
         if not packets:
             return []
         self._measure(packets, now)
         self._held.append((packets, now))
         waited_s = now - self._held[0][1]
-        if self._may_hold and self._meter.is_a_guess and waited_s < 2 * QUIET_S:
+        if (
+            self._may_hold
+            and self._meter.is_a_guess
+            and waited_s < LONGEST_HOLD_S
+            and not self._meter.is_backlog(len(packets))
+        ):
             return []
-        return self._release()
+        self._may_hold &= not any(packet.contact for burst, _ in self._held for packet in burst)
+        return self.release()
 
     def fall_quiet(self, noise_bytes: int) -> list[Reading]:
         """A streaming pad reports a resting pen too, so silence means that the pen has gone."""
-        readings = self._release() if self._held else []
+        readings = self.release()
         self._was_quiet = True
         return readings + self._end_stroke(noise_bytes) if self._last.contact else readings
 
-    def _release(self) -> list[Reading]:
-        bursts, self._held, self._may_hold = self._held, [], False
+    def release(self) -> list[Reading]:
+        """Whatever is waiting for the rate, timed by the best figure so far."""
+        bursts, self._held = self._held, []
         return [reading for burst in bursts for reading in self._place(*burst)]
 
     def _place(self, packets: list[Packet], now: float) -> list[Reading]:

@@ -3,12 +3,15 @@
 from collections import deque
 from statistics import median
 
-LEAST_EVIDENCE_S, FIRST_WINDOW_S, WINDOW_S = 0.05, 0.2, 0.4
-LONGEST_BURST_S = 0.15
+# Long enough to tell 100 reports a second from 110 through the 16 ms clumps of a USB adapter.
+WINDOW_S = 0.4
+# With no documented rate to start from, a rough figure soon is better than none.
+FIRST_WINDOW_S, LEAST_EVIDENCE_S = 0.2, 0.05
+LONGEST_BURST_S = 0.15  # slow adapters hold bytes for 120 ms; a longer gap is the pad's own silence
 # A measurement this much below the slowest, or above the fastest, documented rate is not that rate.
 SLOWER, FASTER = 0.8, 1.1
 UNKNOWN_RATE_HZ = 100.0
-SLOWEST_HZ = 15.0
+SLOWEST_HZ = 15.0  # under a Summagraphics tablet's slow mode of 20, which `doctor` should still measure
 
 
 class RateMeter:
@@ -16,7 +19,7 @@ class RateMeter:
 
     def __init__(self, documented_hz: tuple[float, ...], line_limit_hz: float) -> None:
         self.hz = documented_hz[0] if documented_hz else UNKNOWN_RATE_HZ
-        self.is_a_guess = not documented_hz
+        self.is_a_guess = len(documented_hz) != 1
         self._documented = documented_hz
         self._limit = FASTER * max(documented_hz, default=line_limit_hz)
         self._window: list[tuple[float, int]] = []  # arrival, reports so far
@@ -31,7 +34,9 @@ class RateMeter:
         if self._window and now - self._window[-1][0] < 0.001:
             self._window.pop()  # one burst, read in two parts
         self._window.append((now, total))
-        if now - self._window[0][0] >= (FIRST_WINDOW_S if self.is_a_guess else WINDOW_S):
+        if now - self._window[0][0] >= (
+            FIRST_WINDOW_S if self.is_a_guess and not self._documented else WINDOW_S
+        ):
             if rate := self._window_rate():
                 self._measured.append(rate)
                 self.hz, self.is_a_guess = self._settled(median(self._measured)), False
@@ -49,10 +54,14 @@ class RateMeter:
         """A signature may open with strokes that are each too short to time, but together are not."""
         self._scrap_reports += reports
         self._scrap_s += seconds
-        if self._scrap_s > LEAST_EVIDENCE_S and self._is_possible(
-            rate := self._scrap_reports / self._scrap_s
-        ):
-            self.hz = rate
+        if self._scrap_s > (FIRST_WINDOW_S if self._documented else LEAST_EVIDENCE_S):
+            rate = self._scrap_reports / self._scrap_s
+            if self._is_possible(rate):
+                self.hz = self._settled(rate)
+
+    def is_backlog(self, reports: int) -> bool:
+        """More than the pad can send in one burst, so their arrival says nothing of its rate."""
+        return reports > self._limit * LONGEST_BURST_S
 
     def _is_possible(self, rate: float) -> bool:
         return SLOWEST_HZ <= rate <= self._limit

@@ -12,7 +12,7 @@ from penward.drivers.surface import Axis
 from penward.drivers.transports.link import Link, closed_on_error, open_exclusively
 
 GET_ID, GET_NAME, GET_AXIS, GRAB, SET_CLOCK = 0x80084502, 0x80804506, 0x80184540, 0x40044590, 0x400445A0
-GET_KEYS, GET_AXIS_BITS, GET_SLOTS = 0x80604518, 0x80084523, 0x8000450A
+GET_KEYS, GET_KEY_BITS, GET_AXIS_BITS, GET_SLOTS = 0x80604518, 0x80604521, 0x80084523, 0x8000450A
 READ_SIZE = 4096 * ev.EVENT.size
 
 
@@ -31,7 +31,8 @@ class EventLink(Link):
     def identify(self) -> Identity:
         _bus, vendor, product, _version = struct.unpack("4H", self.control(GET_ID, bytes(8)))
         axes = {code: self._axis(code)[1] for code in self._axes}
-        return Identity("evdev", self.text(GET_NAME), vendor, product, axes=axes)
+        keys = ev.keys_in(self.control(GET_KEY_BITS, bytes(96)))
+        return Identity("evdev", self.text(GET_NAME), vendor, product, axes=axes, keys=keys)
 
     def read(self) -> list[bytes]:
         data = b""
@@ -50,11 +51,11 @@ class EventLink(Link):
         return value, Axis(low, high, resolution)
 
     def _state(self) -> list[ev.Event]:
-        down = int.from_bytes(self.control(GET_KEYS, bytes(96)), "little")
+        down = ev.keys_in(self.control(GET_KEYS, bytes(96)))
         return [
             *(self._slots() if ev.MT_SLOT in self._axes else ()),
             *((ev.ABS, code, self._axis(code)[0]) for code in self._axes if code not in ev.SLOT_AXES),
-            *((ev.KEY, code, down >> code & 1) for code in ev.KEYS),
+            *((ev.KEY, code, int(code in down)) for code in ev.KEYS),
             ev.END_OF_FRAME,
         ]
 

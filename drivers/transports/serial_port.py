@@ -1,4 +1,4 @@
-"""A serial port with 8 data bits and one stop bit."""
+"""A serial port with one stop bit. Bytes that fail their parity check are dropped."""
 
 import errno
 import os
@@ -17,19 +17,30 @@ from penward.drivers.transports.link import Link, closed_on_error
 class SerialLink(Link):
     can_wait = True
 
-    def __init__(self, path: str, baud: int, parity: Literal["N", "E", "O"]) -> None:
+    def __init__(
+        self, path: str, baud: int, parity: Literal["N", "E", "O"], data_bits: Literal[7, 8] = 8
+    ) -> None:
         try:
-            # Parity comes second: a pseudo-terminal refuses odd parity if that is what it was last given.
             self._port = serial.Serial(path, baud, exclusive=True)
             super().__init__(path, self._port.fileno())
             with closed_on_error(self):
-                self._port.parity = parity
+                self._set_framing(parity, data_bits)
         except (termios.error, ValueError) as error:
             raise OSError(errno.EINVAL, "the port refused its settings") from error
         except serial.SerialException as error:
             raise OSError(error.errno or errno.ENOTTY, error.strerror) from error
         with suppress(ValueError, NotImplementedError):  # only some adapters have a latency timer
             self._port.set_low_latency_mode(True)
+
+    def _set_framing(self, parity: str, data_bits: int) -> None:
+        """pyserial sends parity and never checks it."""
+        input_flags, output_flags, control_flags, *rest = termios.tcgetattr(self)
+        control_flags &= ~termios.CSIZE
+        control_flags |= termios.CS7 if data_bits == 7 else termios.CS8
+        if parity != "N":
+            control_flags |= termios.PARENB | (termios.PARODD if parity == "O" else 0)
+            input_flags |= termios.INPCK | termios.IGNPAR  # without IGNPAR, a bad byte is read as 0
+        termios.tcsetattr(self, termios.TCSANOW, [input_flags, output_flags, control_flags, *rest])
 
     def write(self, data: bytes) -> None:
         os.write(self.fileno(), data)

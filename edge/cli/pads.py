@@ -25,12 +25,15 @@ RECORDING_WARNING = (
 
 
 @click.command()
+@click.option(
+    "--all", "every_hid_device", is_flag=True, help="Every other HID device too, for `record --path`."
+)
 @json_option
-def devices(as_json: bool) -> None:
+def devices(every_hid_device: bool, as_json: bool) -> None:
     """List the pads that are plugged in, those that cannot be opened too."""
     from penward.drivers.discovery import list_pads
 
-    pads = list_pads()
+    pads = list_pads(every_hid_device=every_hid_device)
     if as_json:
         print_json(pads)
     elif not pads:
@@ -52,12 +55,14 @@ def devices(as_json: bool) -> None:
 def record(file: Path, seconds: float, driver: DriverName | None, path: str | None, as_json: bool) -> None:
     """Save the pad's raw input to FILE, for a bug report. Stop the daemon first.
 
+    --path takes any HID device, even one that no driver reads.
     Do not record a real signature: the file is not encrypted.
     """
     from penward.drivers import recordings
 
     pad = current_settings().pad or PadSettings()
-    if driver not in (None, pad.driver):
+    is_hid_node = path and Path(path).resolve().name.startswith("hidraw")
+    if driver not in (None, pad.driver) or (is_hid_node and not driver and path != pad.path):
         pad = PadSettings(driver or "auto")
     pad = msgspec.structs.replace(pad, path=path or pad.path)
     say(RECORDING_WARNING)

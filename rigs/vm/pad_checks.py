@@ -25,6 +25,7 @@ from penward.drivers.screen.views import Prompt
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import simulator_for, through_pad
 from penward.drivers.simulators.stu import StuSimulator
+from penward.drivers.simulators.usb_pads import EvdevSimulator
 from penward.drivers.surface import Axis
 from penward.drivers.transports.event_node import GRAB
 from rigs.vm.machine import CHECKOUT
@@ -48,10 +49,10 @@ def plug():
     """Plugs a simulator or an identity in, and waits for udev."""
     with ExitStack() as plugged:
 
-        def plug_in(source, **options):
+        def plug_in(source):
             identity = getattr(source, "identity", source)
             if identity.driver == "evdev":
-                pad = UinputPad(identity, **options)
+                pad = UinputPad(identity)
             else:
                 pad = UhidPad(identity, source if isinstance(source, StuSimulator) else None)
             plugged.callback(pad.unplug)
@@ -153,7 +154,7 @@ def test_the_stu_is_refused_while_it_sends_encrypted_reports(plug):
 def test_a_touch_screen_needs_its_size_and_then_follows_one_finger(plug):
     axes = dict.fromkeys((ev.ABS_X, ev.MT_X), Axis(0, 800)) | dict.fromkeys((ev.ABS_Y, ev.MT_Y), Axis(0, 480))
     axes |= {ev.MT_SLOT: Axis(0, 9), ev.MT_TRACKING_ID: Axis(0, 65_535)}
-    pad = plug(Identity("evdev", "Panel", 0x1209, 3, axes=axes), keys=[ev.BTN_TOUCH])
+    pad = plug(Identity("evdev", "Panel", 0x1209, 3, axes=axes, keys=(ev.BTN_TOUCH,)))
 
     def touch(slot, **values):
         codes = {"contact": ev.MT_TRACKING_ID, "x": ev.MT_X, "y": ev.MT_Y}
@@ -216,23 +217,57 @@ def test_the_udev_rules_admit_the_group_and_nobody_else(plug, driver):
     )
 
 
-def test_an_stu_that_the_wacom_module_claims_is_named_and_the_advice_frees_it(plug):
-    """Field failure 1."""
-    stu = StuSimulator()
-    subprocess.run(["modprobe", "wacom"], check=True)
+@pytest.mark.parametrize("loaded", [[], ["wacom"], ["hid-generic", "wacom"]], ids=str)
+def test_the_udev_rules_take_an_stu_from_the_wacom_module_and_keep_it(plug, loaded):
+    """Field failure 1. A module that is loaded beforehand stands for one in the initramfs."""
+    subprocess.run(["modprobe", "-r", "wacom", "hid-generic", "hid-multitouch"], check=True)
+    for module in loaded:
+        subprocess.run(["modprobe", module], check=True)
+    plug(StuSimulator())
+    subprocess.run(["modprobe", "hid-multitouch"], check=True)  # makes the kernel choose drivers anew
+    subprocess.run(["udevadm", "settle"], check=True)
+    with Listener(PadSettings()) as heard:
+        assert "STU" in heard.next(PadReady).name
+    assert Path("/sys/module/wacom").exists()
+    assert Path("/sys/module/hid/parameters/ignore_special_drivers").read_text() == "0\n"
+
+
+def test_an_stu_that_was_plugged_in_before_the_rules_is_named_and_the_installer_frees_it():
+    rules, stu = Path("/etc/udev/rules.d/70-penward.rules"), StuSimulator()
+    aside = rules.rename(rules.with_suffix(".aside"))
+    subprocess.run("udevadm control --reload && modprobe wacom", shell=True, check=True)
+    claimed = UhidPad(stu.identity, stu)
     try:
-        claimed = UhidPad(stu.identity, stu)
         eventually(list_pads)
         subprocess.run(["udevadm", "settle"], check=True)
         (pad,) = list_pads()
-        claimed.unplug()
+        aside.rename(rules)
+        subprocess.run(["bash", "-c", "source systemd/install.sh; apply_udev_rules"], check=True)
+        eventually(lambda: [pad.driver for pad in list_pads()] == ["wacom-stu"])
     finally:
-        subprocess.run(["modprobe", "-r", "wacom"], check=True)
+        claimed.unplug()
     assert "no device node" in pad.fault
-    assert "modprobe -r wacom" in pad.fix
-    plug(stu)
+    assert "70-penward.rules" in pad.fix
+
+
+def test_a_pen_with_pressure_and_no_touch_key_is_found_and_gives_ink(plug):
+    simulator = EvdevSimulator(has_touch_key=False)
+    pad = plug(simulator)
     with Listener(PadSettings()) as heard:
-        assert heard.next(PadReady).name == stu.identity.name
+        heard.next(PadReady)
+        pad.play(simulator.reports(scribble()))
+        assert len(heard.strokes(2)) == 2
+
+
+def test_a_pad_with_no_driver_is_recorded(tmp_path):
+    pad = UhidPad(Identity("hid", "SigLite", 0x06A8, 0x0043, StuSimulator().descriptor))
+    try:
+        eventually(lambda: any(found.path for found in list_pads()))
+        subprocess.run(["udevadm", "settle"], check=True)
+        record(PadSettings(), tmp_path / "hsb", 0.5, lambda _name: pad.send(b"\1abcdef"))
+    finally:
+        pad.unplug()
+    assert [arrival.chunks for arrival in load(tmp_path / "hsb").arrivals] == [[b"\1abcdef"]]
 
 
 def test_the_commands_find_check_and_record_a_pad_with_an_empty_pad_table(plug, tmp_path):

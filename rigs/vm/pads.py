@@ -7,8 +7,7 @@ from rigs.vm.machine import Machine
 
 SCRIPT = """
 groupadd --system --force penward
-mkdir -p /etc/modprobe.d /etc/udev/rules.d
-echo 'blacklist wacom' >/etc/modprobe.d/penward.conf
+mkdir -p /etc/udev/rules.d
 cp systemd/70-penward.rules /etc/udev/rules.d/
 modprobe -a uhid uinput evdev hid-generic
 /lib/systemd/systemd-udevd --daemon --resolve-names=late

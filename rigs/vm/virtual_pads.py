@@ -88,11 +88,11 @@ class UhidPad(VirtualPad):
 
 
 class UinputPad(VirtualPad):
-    def __init__(self, identity: Identity, keys: Iterable[int] = (ev.BTN_TOOL_PEN, ev.BTN_TOUCH)) -> None:
+    def __init__(self, identity: Identity) -> None:
         super().__init__("/dev/uinput")
         for kind in (ev.KEY, ev.ABS):
             fcntl.ioctl(self._descriptor, UI_SET_TYPE, kind)
-        for key in keys:
+        for key in identity.keys:
             fcntl.ioctl(self._descriptor, UI_SET_KEY, key)
         for code, axis in identity.axes.items():
             setup = struct.pack("H6i", code, 0, axis.low, axis.high, 0, 0, round(axis.resolution))

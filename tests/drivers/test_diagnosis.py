@@ -1,14 +1,19 @@
+import math
 import os
+import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from penward.drivers.decoding import Arrival, CleanDecoder
-from penward.drivers.diagnosis import check_report_rate, check_size, diagnose
+from penward.drivers.diagnosis import check_axes, check_report_rate, check_size, diagnose
+from penward.drivers.events import PenSample
 from penward.drivers.interfaces import Identity
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import SimulatedPad, simulator_for
 from penward.drivers.simulators.serial_pads import SummagraphicsSimulator
+from penward.drivers.simulators.usb_pads import HEIGHT, WIDTH, EvdevSimulator
 from penward.drivers.surface import Axis, Surface
 from tests.drivers.support import scribble
 
@@ -89,3 +94,33 @@ def test_bytes_that_are_not_reports_point_to_the_baud_rate():
     )
     assert not finding.ok
     assert "baud" in finding.fix
+
+
+def drawn(points, **mounting):
+    """On a panel that is mounted so, with a finger's wobble."""
+    panel = EvdevSimulator()
+    panel.surface = Surface(WIDTH, HEIGHT, PadSettings(**mounting))
+    samples = [PenSample(i / 50, x + 0.3 * math.sin(i), y, True) for i, (x, y) in enumerate(points)]
+    return list(panel.reports(samples)), panel.identity
+
+
+L = [(4 - step / 10, 40 - step) for step in range(40)] + [(step, step / 10) for step in range(25)]
+
+
+@pytest.mark.parametrize("values", list(product((False, True), repeat=3)))
+def test_an_l_gives_the_settings_that_turn_a_touch_screen_upright(values):
+    mounting = dict(zip(("swap_axes", "flip_x", "flip_y"), values, strict=True))
+    settings = {"swap_axes": False, "flip_x": True, "flip_y": False}
+    finding = check_axes(*drawn(L, **mounting), PadSettings(**settings))
+    assert finding.ok == (mounting == settings)
+    advised = {key: value == "true" for key, value in re.findall(r"(\w+) = (\w+)", finding.fix or "")}
+    assert settings | advised == mounting
+
+
+@pytest.mark.parametrize(
+    "points", [[], L[:40], [sample[1:3] for sample in scribble()]], ids=["nothing", "a line", "loops"]
+)
+def test_other_drawings_say_nothing_of_the_axes(points):
+    finding = check_axes(*drawn(points, flip_y=True), PadSettings())
+    assert finding.ok
+    assert "draw a large L" in finding.detail

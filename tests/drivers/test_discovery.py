@@ -4,7 +4,7 @@ import os
 import pytest
 
 from penward.drivers import input_events as ev
-from penward.drivers.discovery import choose_pad, list_pads
+from penward.drivers.discovery import choose_pad, choose_to_record, list_pads
 from penward.drivers.errors import PadError
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators.stu import StuSimulator
@@ -92,3 +92,29 @@ def test_a_pad_that_may_not_be_opened_is_listed_with_the_fix(system, monkeypatch
     with pytest.raises(PadError) as refused, explained(pad.path):
         raise OSError(errno.EACCES, "Permission denied")
     assert (refused.value.fault, refused.value.fix) == (pad.fault, pad.fix)
+
+
+def test_a_pen_with_pressure_and_no_touch_key_is_a_pad(system):
+    system.event(4, "1234", "0001", [ev.BTN_TOOL_PEN])
+    assert choose(system) == ("evdev", "/dev/input/event4")
+
+
+def test_a_card_printer_is_not_a_pad(system):
+    system.usb("1-1", "0f49", "0a00", "Zenius")
+    assert list_pads(system.root) == []
+
+
+def test_any_hid_device_can_be_recorded_but_only_a_signature_pad_without_its_path(system):
+    opaque, nodes = StuSimulator().descriptor, [str(system.root / f"dev/hidraw{number}") for number in (0, 1)]
+    system.hidraw(0, "1234", "0001", opaque)
+    assert list_pads(system.root) == []
+    assert [pad.path for pad in list_pads(system.root, every_hid_device=True)] == nodes[:1]
+    assert choose_to_record(PadSettings(path=nodes[0]), system.root) == ("hid", nodes[0])
+    with pytest.raises(PadError, match="no pad is plugged in"):
+        choose_to_record(PadSettings(), system.root)
+
+    system.usb("1-2", "06a8", "0043", "SigLite")
+    system.hidraw(1, "06A8", "0043", opaque, port="1-2")
+    assert choose_to_record(PadSettings(), system.root) == ("hid", nodes[1])
+    with pytest.raises(PadError, match=f"not published.*record --path {nodes[1]}"):
+        choose(system)

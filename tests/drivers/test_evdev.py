@@ -24,11 +24,13 @@ def finger(slot, contact, x=None):
     return (ev.ABS, ev.MT_SLOT, slot), (ev.ABS, ev.MT_TRACKING_ID, contact), *place
 
 
-def decode(axes, frames):
+def decode(axes, frames, keys=(), **settings):
     """Everything arrives late and at once, as the events carry their own times."""
     chunks = [ev.pack_events(t, [*events, ev.END_OF_FRAME]) for t, events in frames.items()]
     return list(
-        CleanDecoder(Identity("evdev", "pad", axes=axes), PadSettings()).replay([Arrival(99, chunks)])
+        CleanDecoder(Identity("evdev", "pad", axes=axes, keys=keys), PadSettings(**settings)).replay(
+            [Arrival(99, chunks)]
+        )
     )
 
 
@@ -80,3 +82,31 @@ def test_a_missing_or_absurd_resolution_is_no_size(resolution):
 def test_a_keyboard_is_refused():
     with pytest.raises(PadError, match="reports no position"):
         decode({}, {})
+
+
+@pytest.mark.parametrize(("keys", "inked"), [((ev.BTN_TOOL_PEN,), 2), ((ev.BTN_TOOL_PEN, ev.BTN_TOUCH), 0)])
+def test_pressure_is_contact_only_on_a_pen_with_no_touch_key(keys, inked):
+    frames = {
+        step / 100: [(ev.KEY, ev.BTN_TOOL_PEN, 1), *at(100 + step, 100), (ev.ABS, ev.ABS_PRESSURE, pressure)]
+        for step, pressure in enumerate([0, 9, 0, 9, 0])
+    }
+    assert len(strokes(decode(PEN | {ev.ABS_PRESSURE: Axis(0, 255)}, frames, keys))) == inked
+
+
+@pytest.mark.parametrize(
+    ("settings", "place", "azimuth"),
+    [
+        ({}, (10, 70), 90),
+        ({"flip_x": True}, (90, 70), 270),
+        ({"flip_y": True}, (10, 30), 90),
+        ({"swap_axes": True}, (30, 90), 180),
+        ({"swap_axes": True, "flip_y": True}, (30, 10), 0),
+    ],
+)
+def test_swapped_and_flipped_axes_turn_a_finger_a_pen_and_its_tilt(settings, place, azimuth):
+    axes = GLASS | dict.fromkeys((ev.ABS_TILT_X, ev.ABS_TILT_Y), Axis(-60, 60))
+    pen = [(ev.KEY, ev.BTN_TOOL_PEN, 1), DOWN, *at(100, 300), (ev.ABS, ev.ABS_TILT_X, 30)]
+    (by_pen,) = decode(axes, {1.0: pen}, **settings)
+    (by_finger,) = decode(axes, {1.0: [*finger(0, 1, 100), (ev.ABS, ev.MT_Y, 300)]}, **settings)
+    assert by_pen[1:3] == by_finger[1:3] == pytest.approx(place)
+    assert by_pen.azimuth == pytest.approx(azimuth)

@@ -14,7 +14,8 @@ from penward.drivers.screen.views import Prompt
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import SimulatedPad, through_pad
 from penward.drivers.simulators.serial_pads import SummagraphicsSimulator, TopazSimulator
-from tests.drivers.support import Listener, ink, scribble, strokes
+from tests.drivers.support import Listener, ink, of_kind, scribble, strokes
+from tests.system.rig import eventually
 
 SHORT = scribble(0.15, 0.1)
 
@@ -159,6 +160,7 @@ def test_a_path_that_is_no_such_device_is_explained_and_left_untouched(driver, t
         ({"driver": "wacom"}, "Invalid enum value 'wacom'"),
         ({"width_mm": 100}, "both width_mm and height_mm"),
         ({"driver": "topaz", "width_mm": 100, "height_mm": 50}, "scaled by lpi"),
+        ({"driver": "summagraphics", "data_bits": 7}, "data_bits needs"),
         ({"baud": 9600}, "need driver"),
         ({"path": "/dev/\0"}, "path"),
     ],
@@ -166,3 +168,39 @@ def test_a_path_that_is_no_such_device_is_explained_and_left_untouched(driver, t
 def test_settings_that_cannot_work_are_refused(table, message):
     with pytest.raises(msgspec.ValidationError, match=message):
         msgspec.convert(table, PadSettings)
+
+
+def test_a_byte_with_bad_parity_costs_its_packet_and_moves_no_ink():
+    packet = bytes.fromhex("c1 68 07 58 04")
+    with SimulatedPad("topaz") as pad, Listener(PadSettings("topaz", pad.path, rate_hz=100)) as heard:
+        heard.next(PadReady)
+        pad.send(packet * 3 + packet[:1])
+        pad.send_with_bad_parity(b"\x78")  # a millimetre off, which is too little for the spike filter
+        pad.send(packet[2:] + packet * 3)
+        (stroke,) = heard.strokes(1)
+    assert (len(stroke), len({sample.x for sample in stroke})) == (6, 1)
+
+
+@pytest.mark.parametrize("data_bits", [7, 8])
+def test_a_topaz_screen_keeps_ink_during_a_capture_and_is_wiped_after_it(data_bits):
+    topaz = TopazSimulator(data_bits=data_bits)
+    with SimulatedPad(topaz) as pad, Listener(PadSettings("topaz", pad.path, data_bits=data_bits)) as heard:
+        for finish in (lambda: heard.reader.show("accept"), heard.reader.stop):
+            heard.reader.show(Prompt())
+            heard.next(PadListening)
+            eventually(lambda: topaz.keeps_ink)
+            send_at_once(pad, topaz)
+            assert places(heard.strokes(2)) == expected("topaz")
+            assert topaz.shows_ink
+            finish()
+            eventually(lambda: not topaz.shows_ink)
+
+
+def test_ink_that_waits_for_the_rate_to_be_measured_still_comes_before_the_capture():
+    with SimulatedPad() as pad, Listener(PadSettings("summagraphics", pad.path)) as heard:
+        heard.next(PadReady)
+        pad.send(bytes.fromhex("99 52 09 37 04") * 3)
+        time.sleep(0.05)
+        heard.reader.show(Prompt())
+        heard.until(lambda events: of_kind(events, PadListening))
+        assert len(ink(heard.events)) == 3

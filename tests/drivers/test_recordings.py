@@ -230,3 +230,25 @@ def test_a_bare_dump_of_a_serial_port_is_read_by_the_driver_named(tmp_path):
     pad = simulator_for("summagraphics")
     (tmp_path / "dump").write_bytes(b"".join(chunks[0] for _, chunks in pad.reports(scribble())))
     assert read_recording(tmp_path / "dump", "summagraphics") == through_pad("summagraphics", scribble())
+
+
+@pytest.mark.parametrize("name", ["evdev-no-btn-touch.events", "hid-touch-hides-pen.hid"])
+def test_the_pens_ink_is_found_without_a_touch_key_and_beside_a_busier_device(shared_data, name):
+    samples = read_recording(shared_data / "cases" / name)
+    assert len(strokes(samples)) == 2
+    assert (extent(samples, "t"), extent(samples, "x")) == pytest.approx((0.53, 41.2), rel=0.01)
+
+
+def test_a_busy_interface_of_a_usb_dump_does_not_hide_the_pen(tmp_path):
+    touch_screen = PEN_DESCRIPTOR.replace(b"\x05\x0d\x09\x02", b"\x05\x0d\x09\x04").replace(
+        b"\x65\x00\x09\x30", b"\x65\x00\x09\x3b"
+    )
+    dump = ""
+    for interface, (descriptor, count) in enumerate(
+        [(b"\x05\x01", 9), (touch_screen, 5), (PEN_DESCRIPTOR, 2)]
+    ):
+        dump += f"001:002:00{interface}:DESCRIPTOR 1.0\n {descriptor.hex(' ')}\n"
+        for t, (report,) in simulator_for("hid").reports(scribble(0.1, 0.1, count)):
+            dump += f"001:002:00{interface}:STREAM {t + 2:.6f}\n {report.hex(' ')}\n"
+    (tmp_path / "dump").write_text(dump)
+    assert len(strokes(read_recording(tmp_path / "dump"))) == 2

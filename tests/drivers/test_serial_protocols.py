@@ -86,3 +86,13 @@ def test_splitting_a_byte_stream_anywhere_changes_nothing(pad, cuts, noise, plac
     whole = decoded([len(data)])
     assert decoded([*sorted(int(cut * len(data)) for cut in cuts), len(data)]) == whole
     assert decoded(range(1, len(data) + 1)) == whole
+
+
+@pytest.mark.parametrize(
+    "packet", ["45 28 0F 18 09", "31 68 4F 58 49"], ids=["bit 6 set first", "bit 6 clear first"]
+)
+def test_a_7_bit_topaz_has_six_bits_of_a_coordinate_in_each_byte(packet):
+    assert (
+        ink(decode("topaz", f"{packet[6:]} {packet * 3}", data_bits=7))[0][1:4]
+        == ink(decode("topaz", "C1 68 07 58 04"))[0][1:4]
+    )

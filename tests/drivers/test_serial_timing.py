@@ -160,3 +160,13 @@ def test_times_never_run_backwards(reads):
         arrivals.append(Arrival(now, [data[:size]]))
         data = data[size:]
     assert all(step >= 0 for step in steps(decode(pad, arrivals)))
+
+
+@pytest.mark.parametrize("silent", [False, True])
+@pytest.mark.parametrize("burst_s", [0.001, 0.016])
+@pytest.mark.parametrize("stroke_s", [0.15, 0.3, 0.9])
+@pytest.mark.parametrize("rate", [100, 110])
+def test_the_first_signature_is_timed_at_the_tablets_own_rate(rate, stroke_s, burst_s, silent):
+    pad = SummagraphicsSimulator(rate, silent_when_lifted=silent)
+    readings = decode(pad, in_bursts(written(pad, scribble(stroke_s, 0.1, 4)), burst_s, jitter_s=0.002))
+    assert {round(1 / step) for stroke in strokes(readings) for step in steps(stroke)} == {rate}
