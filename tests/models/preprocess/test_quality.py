@@ -5,6 +5,7 @@ from benchmarks import alterations
 from penward.models import Signature, read_signature
 from penward.models.preprocess.quality import capture_fault, too_simple
 from penward.models.synthesis import SyntheticWriter
+from penward.models.synthesis.scribbles import pattern
 from tests.models.svc import svc_writers
 
 TURN = np.linspace(0, 2 * np.pi, 60)
@@ -42,21 +43,21 @@ def test_ordinary_ink_from_other_devices_is_no_fault(shared_data, device):
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "fault"),
     [
-        "formats/signature_pad/face_v5.json",
-        "formats/signature_pad/square_v5.json",
-        "formats/iso19794-7/newA.sign",
-        "recordings/signature-pads/epadlink_epad_04df_0012.sample_capture.inkml",
+        ("formats/signature_pad/face_v5.json", "too simple"),  # two dots and a curve
+        ("formats/signature_pad/square_v5.json", "too simple"),
+        ("formats/iso19794-7/newA.sign", "too simple"),  # three straight strokes
+        ("recordings/signature-pads/epadlink_epad_04df_0012.sample_capture.inkml", None),
     ],
 )
-def test_real_captures_from_browsers_and_pads_are_no_fault(shared_data, name):
-    assert capture_fault(read_signature(shared_data / name)) is None
+def test_real_captures_from_browsers_and_pads_are_at_fault_only_as_doodles(shared_data, name, fault):
+    assert capture_fault(read_signature(shared_data / name)) == fault
 
 
 def test_poor_captures_are_named():
     line = drawn(SIMPLE["line"])
-    assert capture_fault(line) is None
+    assert capture_fault(line) == "too simple"
     assert capture_fault(line.replace(contact=np.zeros(len(line)))) == "no ink"
     assert capture_fault(Signature([0], [1], [1], [True])) == "dot"
     assert capture_fault(drawn([[0, 0.5], [40, 40.5]])) == "dot"
@@ -65,8 +66,8 @@ def test_poor_captures_are_named():
 
 
 def test_a_pen_that_rests_in_silence_is_no_hole():
-    line = drawn(SIMPLE["line"])
-    assert capture_fault(line.replace(t=line.t + 2 * (line.t > 0.3))) is None
+    ink = SyntheticWriter(0).genuine(0)
+    assert capture_fault(ink.replace(t=ink.t + 2 * (ink.t > 0.3))) is None
 
 
 def test_nearly_every_real_hole_is_found(shared_data):
@@ -78,7 +79,15 @@ def test_nearly_every_real_hole_is_found(shared_data):
 @pytest.mark.parametrize("degrees", [0, 30, 45])
 def test_plain_marks_are_too_simple_even_from_a_noisy_pad(shape, degrees):
     mark = alterations.posed(drawn(SIMPLE[shape]), 1, degrees)
-    assert too_simple(alterations.rounded(alterations.jittered(mark, 0.2, np.random.default_rng(0))))
+    mark = alterations.rounded(alterations.jittered(mark, 0.2, np.random.default_rng(0)))
+    assert too_simple(mark)
+    assert capture_fault(mark) in ("too simple", "dot")
+
+
+def test_a_flat_signature_that_could_enrol_is_still_scored_at_half_its_height():
+    flat = pattern("wave", 6, np.random.default_rng(0), size_mm=60 + 2.6j)
+    assert not too_simple(flat)
+    assert capture_fault(flat.replace(y=flat.y / 2)) is None
 
 
 def test_synthetic_writers_can_enrol():
