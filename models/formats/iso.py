@@ -22,10 +22,11 @@ _CHANNELS = ("X", "Y", "Z", "VX", "VY", "AX", "AY", "T", "DT", "F", "S", "TX", "
 _SCALE, _MINIMUM, _MAXIMUM, _MEAN, _DEVIATION, _CONSTANT = 0x80, 0x40, 0x20, 0x10, 0x08, 0x04
 _ZERO = 0x8000  # of a signed channel
 _LARGEST = 0xFFFF
-_LEAST_PER_METRE = (
-    1000  # writers differ in their unit of length, but no pad has 1,000 counts to the millimetre
-)
-_UNSCALED_PER_MM = 100
+# Most writers give counts to the metre. Wacom's software and Penward 0.1.0 give counts to the millimetre,
+# of which no pad has 1,000.
+_LEAST_PER_METRE = 1000
+_UNSCALED_PER_MM = 100  # as most pen tablets have
+_JITTER_COUNTS = 4096  # a step back in T that is larger than this is a wrap at 16 bits
 _ANGLES = {"A": "azimuth", "E": "altitude"}
 
 
@@ -145,9 +146,8 @@ def _channels(samples: dict[str, Floats], described: dict[str, _Description]) ->
 
 def _seconds(samples: dict[str, Floats], described: dict[str, _Description]) -> Floats | None:
     if "T" in samples:
-        # The count wraps round at 16 bits. A small step back is the clock's jitter instead.
         steps = np.diff(samples["T"], prepend=samples["T"][0])
-        name, ticks = "T", np.cumsum(np.where(steps < -_ZERO // 8, steps + _LARGEST + 1, steps))
+        name, ticks = "T", np.cumsum(np.where(steps < -_JITTER_COUNTS, steps + _LARGEST + 1, steps))
     elif "DT" in samples:
         name, ticks = "DT", np.cumsum(samples["DT"]) - samples["DT"][0]
     elif "DT" in described and described["DT"].scale:
@@ -161,14 +161,17 @@ def _seconds(samples: dict[str, Floats], described: dict[str, _Description]) -> 
 
 
 def write_iso(signature: Signature) -> bytes:
-    """Counts of 0.01 mm and 0.1 ms, or coarser ones where those would not fit in 16 bits."""
+    """Counts of 0.02 mm and 0.1 ms, or coarser ones where those would not fit in 16 bits.
+
+    The 2007 edition's scale is counts to the metre, and cannot be more than 65,520.
+    """
     x, y = signature.x - signature.x.min(), signature.y - signature.y.min()
     t = signature.t - signature.t[0]
-    per_mm = next(scale for scale in (100, 10, 1) if max(x.max(), y.max()) * scale < _ZERO - 1)
+    per_mm = next(scale for scale in (50, 10, 2) if max(x.max(), y.max()) * scale < _ZERO - 1)
     per_second = next(scale for scale in (10_000, 5000, 2000, 1000, 500) if t[-1] * scale < _LARGEST)
     columns = {
-        "X": (_scaled_by(per_mm), x * per_mm + _ZERO),
-        "Y": (_scaled_by(per_mm), y * per_mm + _ZERO),
+        "X": (_scaled_by(1000 * per_mm), x * per_mm + _ZERO),
+        "Y": (_scaled_by(1000 * per_mm), y * per_mm + _ZERO),
         "T": (_scaled_by(per_second), t * per_second),
         "S": (b"\0", signature.contact.astype(np.float64)),
     }

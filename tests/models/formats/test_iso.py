@@ -84,3 +84,25 @@ def test_a_record_cut_off_anywhere_is_refused():
 def test_other_records_are_refused_with_the_cause(data, message):
     with pytest.raises(SignatureError, match=message):
         parse_signature(data)
+
+
+@pytest.mark.parametrize(
+    ("width", "record"),
+    [
+        (
+            41.2,
+            "80b48080b48080e9c4600000ffff0000000000038000812c0000800001880c80000064000000901880641388ffff01",
+        ),
+        (
+            400,
+            "809a00809a0080e9c4600000ffff0000000000038000801e000080000187d0800000640000008fa0800a1388ffff01",
+        ),
+        (
+            4000,
+            "80800080800080e9c4600000ffff00000000000380008003000080000187d0800000640000008fa080011388ffff01",
+        ),
+    ],
+)
+def test_records_that_release_0_1_0_wrote_in_counts_to_the_millimetre_keep_their_size(width, record):
+    signature = parse_signature(b"SDI\0 10\0\xc1\x60" + bytes.fromhex(record))
+    assert (signature.width_mm, signature.height_mm, signature.duration_s) == (width, 2, 0.5)
