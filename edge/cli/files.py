@@ -8,6 +8,7 @@ import click
 
 from penward.drivers.settings import SERIAL_DRIVERS, DriverName
 from penward.edge.cli.common import json_option, print_json, print_table, say
+from penward.edge.protocol.errors import Mistake
 from penward.models.errors import SignatureError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from penward.drivers.recordings import Replay
     from penward.models.signature import Signature
 
+_BAD = SignatureError.code
 _GUESSED_SIZE = "The device states no size, so the millimetres are a guess."
 _driver_option = click.option(
     "--driver",
@@ -64,7 +66,7 @@ def convert(
     from penward.models.formats import write_signature
 
     if output.exists() and not force:
-        raise SignatureError(f"{output} exists already: choose another name, or add --force to replace it")
+        raise Mistake(_BAD, f"{output} exists already", "choose another name, or add --force to replace it")
     signature = read_signature_or_recording(file, driver)
     written = write_signature(signature, output, format_name, replace=force)
     if as_json:
@@ -81,7 +83,7 @@ def read_signature_or_recording(file: Path, driver: DriverName | None = None) ->
     if not replay:
         return read_signature(file)
     if replay.holes:
-        raise SignatureError(f"{file}: the pad lost reports, which a signature cannot show: record again")
+        raise Mistake(_BAD, f"{file}: the pad lost reports, which a signature cannot show", "record again")
     if replay.size_is_assumed:
         say(_GUESSED_SIZE)
     return from_samples(_inked(replay, file))
@@ -119,7 +121,7 @@ def _inked(replay: "Replay", file: Path) -> list["PenSample"]:
     """From the first touch to the last, with one sample for each lift: a pen may hover for minutes."""
     samples = [sample for run in _runs(replay) for sample in (run if run[0].contact else run[:1])]
     if not samples:
-        raise SignatureError(f"{file}: the pen never touches the pad: record again, and draw meanwhile")
+        raise Mistake(_BAD, f"{file}: the pen never touches the pad", "record again, and draw meanwhile")
     return samples
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penward.models.errors import SignatureError
+from penward.models.formats.clock import check_clock, is_stopped
 from penward.models.signature import MAX_POINTS, Flags, Floats, Signature
 
 DAMAGED = "the file is cut off or damaged, so copy it again"
@@ -26,9 +27,11 @@ def check_point_count(count: int) -> None:
 
 def assembled(format_name: str, channels: dict[str, Floats], starts_stroke: Flags | None = None) -> Ink:
     """Ink from channels in Penward's units. `starts_stroke` is for formats that record nothing in the air."""
-    timed = "t" in channels
-    if not timed:
-        channels = {**channels, "t": np.zeros_like(channels["x"])}
+    timed = "t" in channels and not is_stopped(channels["t"])
+    if timed:
+        check_clock(channels["t"], starts_stroke)
+    else:
+        channels = {**channels, "t": np.zeros(len(channels["x"]))}
     if starts_stroke is not None:
         channels = _with_pen_lifts(channels, starts_stroke)
     return Ink(Signature(**channels), format_name, timed)

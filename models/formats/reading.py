@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from penward.models.errors import SignatureError
+from penward.models.formats.foreign import refuse_foreign
 from penward.models.formats.ink import Ink
 from penward.models.formats.iso import BASE64_MAGIC, is_iso, read_base64_iso, read_iso
 from penward.models.formats.json_ink import ink_from_json, read_json
@@ -22,7 +23,8 @@ Parsed = TypeVar("Parsed")
 # The longest signature allowed, with every channel, takes about 5 MB as indented JSON.
 MAX_FILE_BYTES = 8 * 2**20
 
-_JSON_OPENING = re.compile(r"\s*(?:\{|\[(?![^\W\d]))")  # but not a table's title, such as [Export]
+# Perhaps inside a string, if it was encoded twice. A table's title, such as [Export], is not JSON.
+_JSON_OPENING = re.compile(r'\s*(?:"[\\"]*)?(?:\{|\[(?![^\W\d]))')
 
 
 def read_signature(path: str | PathLike[str]) -> Signature:
@@ -47,7 +49,7 @@ def parse_signature(data: bytes) -> Signature:
 
 
 def signature_from_json(decoded: object) -> Signature:
-    """The signature in JSON that is already decoded: Penward's object, or signature_pad's array."""
+    """The signature in JSON that is already decoded: Penward's object of arrays, or strokes of points."""
     with np.errstate(all="ignore"):
         return _timed(ink_from_json(decoded))
 
@@ -74,8 +76,9 @@ def describe_ink(data: bytes) -> dict[str, Any]:
 def _timed(ink: Ink) -> Signature:
     if not ink.timed:
         raise SignatureError(
-            "the ink has no times (t), and verifying compares how the pen moved: export it with a time for "
-            "each point. Without them it can only be inspected and plotted"
+            f"the ink ({ink.format}) has no times (t), or the same for every point, and verifying compares "
+            "how the pen moved: export the time of each point. Without them it can only be inspected and "
+            "plotted"
         )
     return ink.signature
 
@@ -83,14 +86,16 @@ def _timed(ink: Ink) -> Signature:
 def _parse(data: bytes) -> Ink:
     if len(data) > MAX_FILE_BYTES:
         raise SignatureError(f"it is larger than {MAX_FILE_BYTES // 2**20} MB: give one signature to a file")
-    # Overflow in a change of units ends as a value that is not finite, which Signature refuses.
-    with np.errstate(all="ignore"):
-        # Only ASCII carries meaning, so a title in another encoding does no harm.
-        return (
-            read_iso(data)
-            if is_iso(data)
-            else _parse_text(data.decode(json.detect_encoding(data), "replace"))
-        )
+    try:
+        # Overflow in a change of units ends as a value that is not finite, which Signature refuses.
+        with np.errstate(all="ignore"):
+            if is_iso(data):
+                return read_iso(data)
+            # Only ASCII carries meaning, so a title in another encoding does no harm.
+            return _parse_text(data.decode(json.detect_encoding(data), "replace"))
+    except SignatureError:
+        refuse_foreign(data)
+        raise
 
 
 def _parse_text(text: str) -> Ink:
@@ -109,6 +114,8 @@ def _parse_text(text: str) -> Ink:
         return read_xml(text)
     if ink := read_table(text):
         return ink
+    if '":' in text:
+        return read_json(text)  # which says where the text around it breaks the JSON
     raise SignatureError(
         "it is not a signature file that Penward reads: give SVC text, CSV or TSV under a header such as "
         "t,x,y,contact, Penward's or signature_pad's JSON, InkML or ISO/IEC 19794-7"

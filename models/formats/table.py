@@ -4,75 +4,53 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from penward.models.errors import SignatureError
-from penward.models.formats import numerals, units
+from penward.models.formats import clock, names, units
 from penward.models.formats.ink import Ink, assembled, check_point_count
+from penward.models.formats.numerals import numbers
+from penward.models.formats.strokes import as_flag, numbered_starts, pen_events
 from penward.models.signature import Flags, Floats, Signature
 
 MAX_TITLE_LINES = 100
 MAX_HEADER_CHARACTERS = 4000
 
 _SEPARATORS = "\t;|, "
-_NAMES = {
-    "t": "t time timestamp elapsed elapsedtime",
-    "x": "x posx xpos positionx xposition xcoord xcoordinate coordx",
-    "y": "y posy ypos positiony yposition ycoord ycoordinate coordy",
-    "contact": "contact pen pendown down isdown touch tip tipswitch penstate penstatus button buttonstatus",
-    "lifted": "penup up hover",
-    "stroke": "stroke strokeid strokeindex strokenumber strokeno",
-    "pressure": "pressure p force",
-    "azimuth": "azimuth",
-    "altitude": "altitude elevation",
-}
-_CHANNELS = {name: channel for channel, names in _NAMES.items() for name in names.split()}
-_SUFFIXES = {*units.MILLIMETRES_PER, *units.SECONDS_PER, *units.DEGREES_PER, "%"}
-_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_FLAGS = ("contact", "lifted")
 _COMMENT = re.compile(r"#(?![A-Z#]\S*$)")  # but not a spreadsheet's error, such as #N/A
-_WORD = re.compile(r"[^\W_]+|[%°]")
 _FULL_SCALE = re.compile(r"0\s*(?:-|–|\.\.|to)\s*([1-9][0-9]{0,5})")
-# Spreadsheets save true and false in their user's language.
-_FLAGS = {
-    **dict.fromkeys("true t yes y on down wahr vrai verdadero vero waar verdadeiro".split(), 1.0),  # noqa: SIM905
-    **dict.fromkeys("false f no n off up falsch faux falso onwaar".split(), 0.0),  # noqa: SIM905
-}
-_LIFT_STEPS = 2.5  # with no other sign of strokes, a gap this many usual steps long is a pen lift
-
-
-class _Column(NamedTuple):
-    place: int
-    unit: str
-
-
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    width: int
-    columns: dict[str, _Column]
+_LEAST_INK_SHARE = 0.25  # a "status" that is on for fewer of the rows is about something else
+_COUNTER_SHARE = 0.8  # with more steps of exactly 1, a time may be a mere count of samples
+_DIGIT, _WORD = re.compile(r"[0-9]"), re.compile(r"\w")
 
 
 def read_table(text: str) -> Ink | None:
     """None where no line near the top names the columns x and y."""
-    lines = io.StringIO(text.replace("−", "-"), newline=None)
-    header = _find_header(lines)
-    if header is None:
+    if (header := _find_header(text)) is None:
         return None
-    rows = dict(_rows(lines, header))
-    unit_of = {channel: column.unit for channel, column in header.columns.items()}
-    if rows and _is_units(rows[first := min(rows)]):
-        stated = {channel: cell.strip("()[]-–").casefold() for channel, cell in rows.pop(first).items()}
-        unit_of = {channel: unit or stated[channel] for channel, unit in unit_of.items()}
+    top, separator, titles = header
+    columns = names.chosen(names.columns_named(titles), f"line {top}")
+    rows = dict(read_rows(text, separator, top))
+    width = max(place for place, title in enumerate(titles, start=1) if title)
+    for line, row in rows.items():
+        if len(row) != len(titles) and (len(row) < width or any(row[width:])):
+            raise SignatureError(
+                f"line {line} does not have the header's {width} columns: complete or remove it. "
+                "Where the decimal mark is a comma, separate the columns with semicolons"
+            )
     if not rows:
         raise SignatureError("the table has a header but no points: export the signature again")
-    values = _numbers(rows, unit_of, header.separator)
-    channels = _in_our_units(values, unit_of)
-    return assembled("csv", channels, _stroke_starts(values, channels))
+    cells = {name: [row[column.place] for row in rows.values()] for name, column in columns.items()}
+    # A unit stands in the title or in the first row, either after the number or alone.
+    stated = {name: cells[name][0].lstrip("0123456789.,+-– ([").rstrip(")]").casefold() for name in cells}
+    known = {name: unit for name, unit in stated.items() if unit in names.UNITS}
+    start = int(len(rows) > 1 and bool(known) and not _DIGIT.search(cells["x"][0] + cells["y"][0]))
+    unit_of = {name: at.unit or (stated if start else known).get(name, "") for name, at in columns.items()}
+    filled = {name: cells[name][start:] for name in cells if name in ("x", "y") or any(cells[name][start:])}
+    return _ink(filled, unit_of, list(rows)[start:], separator)
 
 
 def write_table(signature: Signature) -> bytes:
@@ -82,163 +60,83 @@ def write_table(signature: Signature) -> bytes:
     return text.getvalue().encode()
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
-def _find_header(lines: Iterator[str]) -> _Header | None:
-    for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), start=1):
-        for separator in _SEPARATORS if len(line) <= MAX_HEADER_CHARACTERS else "":
-            titles = _cells(line.strip("# \n"), separator)
-            named = [
-                (channel, _Column(place, unit)) for place, (channel, unit) in enumerate(map(_meaning, titles))
-            ]
-            found = [channel for channel, _ in named if channel]
-            # In a title such as "x and y of a signature", most words name nothing.
-            if "x" in found and "y" in found and (separator != " " or 2 * len(found) > len(titles)):
-                if twice := [channel for channel in found if found.count(channel) > 1]:
-                    raise SignatureError(f"line {number} names {twice[0]} in two columns: remove one of them")
-                width = max(place for place, title in enumerate(titles) if title) + 1
-                return _Header(number, separator, width, {name: at for name, at in named if name})
-    return None
-
-
-def _meaning(title: str) -> tuple[str, str]:
-    """The channel and unit in a title such as "Time (ms)" or "x_mm". Either may be empty."""
-    bracketed = _BRACKETED.search(title)
-    name = title[: bracketed.start()] if bracketed else title
-    words = _WORD.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    if not bracketed and len(words) > 1 and words[-1] in _SUFFIXES:
-        *words, unit = words
-        words = words[:-1] if words[-1] == "in" else words
-    else:
-        unit = bracketed[1].strip().casefold() if bracketed else ""
-    return _CHANNELS.get("".join(words), ""), unit
-
-
-def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each point's line number and the cells that matter."""
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+def read_rows(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and cells, but for comments and rows with no letter or digit."""
+    lines = islice(io.StringIO(text.replace("−", "-"), newline=None), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        filled = (cells for cells in reader if "".join(cells).strip() and not _COMMENT.match(cells[0]))
-        for count, cells in enumerate(filled, start=1):
+        filled = (cells for cells in reader if _WORD.search("".join(cells)) and not _COMMENT.match(cells[0]))
+        for count, cells in enumerate(filled):
             check_point_count(count)
-            line = header.line + reader.line_num
-            if len(cells) < header.width or "".join(cells[header.width :]).strip():
-                raise SignatureError(
-                    f"line {line} does not have the header's {header.width} columns: complete or remove it. "
-                    "Where the decimal mark is a comma, separate the columns with semicolons"
-                )
-            yield line, {channel: cells[column.place].strip() for channel, column in header.columns.items()}
+            yield skipped + reader.line_num, list(map(str.strip, cells))
     except csv.Error as error:
-        raise SignatureError(
-            f"line {header.line + reader.line_num} is not a row of a table: {error}"
-        ) from None
+        raise SignatureError(f"line {skipped + reader.line_num} is not a row of a table: {error}") from None
 
 
-def _is_units(row: dict[str, str]) -> bool:
-    """Whether a row only carries on the header, with a unit or a dash under each name."""
-    return not any(re.search(r"[0-9]", row[name]) for name in "xy") and any(
-        cell.strip("()[]").casefold() in {*_SUFFIXES, "-"} for cell in row.values()
-    )
+def _find_header(text: str) -> tuple[int, str, list[str]] | None:
+    """The number, separator and titles of the last line above the points that names x and y."""
+    header = None
+    for number, line in enumerate(islice(io.StringIO(text, newline=None), MAX_TITLE_LINES + 1), start=1):
+        for separator in _SEPARATORS if len(line) <= MAX_HEADER_CHARACTERS and '":' not in line else "":
+            titles = next((cells for _, cells in read_rows(line.strip("# \n"), separator)), [])
+            found = names.columns_named(titles)
+            # In a sentence such as "x and y of a signature", most words name nothing.
+            if "x" in found and "y" in found and (separator != " " or 2 * len(found) > len(titles)):
+                header = number, separator, titles
+                break
+        if header and header[0] < number and _DIGIT.search(line):
+            break
+    return header
 
 
-def _numbers(rows: dict[int, dict[str, str]], unit_of: dict[str, str], separator: str) -> dict[str, Floats]:
-    columns = {channel: [row[channel] for row in rows.values()] for channel in unit_of}
-    for channel in unit_of.keys() & {"t", "x", "y"}:
-        columns[channel] = [cell.removesuffix(unit_of[channel]).rstrip() for cell in columns[channel]]
-    file_mark = numerals.decimal_mark({cell for cells in columns.values() for cell in cells})
-    values = {}
-    for channel, cells in columns.items():
-        if channel not in ("x", "y") and not any(cells):
-            continue
-        # Files with semicolons come from the countries that group thousands with a point.
-        mark = file_mark or ("." if separator != ";" and all("." in cell for cell in cells) else None)
-        numbers = [_number(channel, cell, mark) for cell in cells]
-        if None in numbers:
-            index = numbers.index(None)
-            raise SignatureError(f"line {list(rows)[index]}: {channel} {_complaint(cells[index])}")
-        values[channel] = np.array(numbers, dtype=np.float64)
-    return values
+def _ink(cells: dict[str, list[str]], unit_of: dict[str, str], lines: list[int], separator: str) -> Ink:
+    channels, starts = _pen_states(cells)
+    if "t" in cells and (seconds := clock.clock_seconds(cells["t"])) is not None:
+        channels["t"] = seconds
+    numeric = {
+        name: [
+            as_flag(cell) if name in _FLAGS else cell.removesuffix(unit_of[name]).rstrip() for cell in column
+        ]
+        for name, column in cells.items()
+        if name not in (*channels, "stroke", "action", "state")
+    }
+    for name, values in numbers(numeric, lines, separator).items():
+        channels.setdefault("contact" if name == "lifted" else name, _converted(name, values, unit_of[name]))
+    if "contact" not in channels:
+        lifted = channels.get("pressure", np.ones(1)) == 0
+        # Within a numbered stroke, only a long run without pressure is hovering.
+        if not lifted.all() and (lifted.any() if starts is None else b"\1\1\1" in lifted.tobytes()):
+            channels["contact"] = 1.0 - lifted
+        elif starts is None and "t" in channels:
+            starts = clock.after_gaps(channels["t"])
+    return assembled("csv", channels, np.zeros(len(lines), np.bool_) if starts is None else starts)
 
 
-def _number(channel: str, cell: str, mark: str | None) -> float | None:
-    if channel in ("contact", "lifted") and cell.casefold() in _FLAGS:
-        return _FLAGS[cell.casefold()]
-    if channel == "t" and ":" in cell:
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(cell)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if channel == "pressure" and cell.endswith("%"):
-        percent = numerals.to_number(cell[:-1].strip(), mark)
-        return None if percent is None else percent / 100
-    return numerals.to_number(cell, mark)
+def _pen_states(cells: dict[str, list[str]]) -> tuple[dict[str, Floats], Flags | None]:
+    """Contact and the strokes' starts, where columns other than plain flags give them."""
+    if "" in cells.get("stroke", ()):
+        raise SignatureError("the column that numbers the strokes has empty cells: fill them in")
+    starts = numbered_starts(cells["stroke"]) if "stroke" in cells else None
+    name = next((name for name in (*_FLAGS, "action", "state") if name in cells), "")
+    flags = list(map(as_flag, cells.get(name, ())))
+    is_flags = set(flags) <= {"0", "1"}
+    if (name in _FLAGS and is_flags) or len(set(flags)) < 2:
+        return {}, starts
+    if events := pen_events(cells[name]):
+        return {"contact": events[0].astype(np.float64)}, events[1]
+    if is_flags and flags.count("1") > _LEAST_INK_SHARE * len(flags):
+        return {"contact": np.array(flags, np.float64)}, starts
+    if name == "action" and starts is None:
+        raise SignatureError("the action column is in a code that is not known: use down, move and up")
+    return {}, starts
 
 
-def _complaint(cell: str) -> str:
-    if numerals.is_ambiguous(cell):
-        return f"is {cell}, which could show decimals or thousands: save it with no thousands separator"
-    return (
-        f"is {cell[:20]!r}, which is not a number: correct or remove the line"
-        if cell
-        else "is empty: fill it in"
-    )
-
-
-def _in_our_units(values: dict[str, Floats], unit_of: dict[str, str]) -> dict[str, Floats]:
-    channels = {}
-    for name, known in (
-        ("x", units.MILLIMETRES_PER),
-        ("y", units.MILLIMETRES_PER),
-        ("azimuth", units.DEGREES_PER),
-        ("altitude", units.DEGREES_PER),
-    ):
-        if name in values:
-            channels[name] = values[name] * (units.factor(name, unit_of[name], known) if unit_of[name] else 1)
-    if unit_of["y"] in units.PIXELS:
-        channels["y"] = -channels["y"]  # pixels count down from the top of a screen
-    if "t" in values:
-        channels["t"] = _seconds(values["t"], unit_of["t"])
-    if "pressure" in values:
-        stated = _FULL_SCALE.fullmatch(unit_of["pressure"].replace("%", "0-100"))
-        channels["pressure"] = units.scaled_pressure(values["pressure"], int(stated[1]) if stated else None)
-    if "contact" in values:
-        channels["contact"] = values["contact"]
-    elif "lifted" in values:
-        channels["contact"] = 1 - values["lifted"]
-    elif "pressure" in values and "stroke" not in values and values["pressure"].any():
-        channels["contact"] = np.sign(values["pressure"])
-    return channels
-
-
-def _usual_step(times: Floats) -> float:
-    steps = np.sort(np.diff(times))
-    steps = steps[steps > 0]
-    return float(steps[len(steps) // 2]) if len(steps) else 0.0
-
-
-def _seconds(times: Floats, unit: str) -> Floats:
-    """With no unit stated, only one makes the pen's rate a likely one: from 2 to 1,000 points a second."""
-    if unit:
-        return times * units.factor("t", unit, units.SECONDS_PER)
-    step = _usual_step(times)
-    if step < 0.5:
-        return times
-    for per_second in (1e3, 1e6, 1e9):
-        if 0.001 < step / per_second < 0.5:
-            return (times - float(times[0])) / per_second
-    raise SignatureError(
-        f"t rises by {step:g} a point, in no clear unit: name the column 't (s)' or 't (ms)'"
-    )
-
-
-def _stroke_starts(values: dict[str, Floats], channels: dict[str, Floats]) -> Flags:
-    if "stroke" in values:
-        return np.append(True, np.diff(values["stroke"]) != 0)
-    if (
-        "t" in values
-        and not values.keys() & {"contact", "lifted"}
-        and channels.get("contact", np.ones(1)).all()
-    ):
-        return np.diff(values["t"], prepend=np.nan) > _LIFT_STEPS * _usual_step(values["t"])
-    return np.zeros(len(values["x"]), dtype=np.bool_)
+def _converted(name: str, values: Floats, unit: str) -> Floats:
+    if name == "pressure":
+        stated = _FULL_SCALE.fullmatch(unit.replace("%", "0-100"))
+        return units.scaled_pressure(values, int(stated[1]) if stated else None)
+    if name in _FLAGS:
+        return values if name == "contact" else 1 - values
+    if name == "t" and not unit and len(values) > 1 and np.mean(np.diff(values) == 1) > _COUNTER_SHARE:
+        raise SignatureError("t rises by 1 a point, in no clear unit: if it is a time, name it 't (ms)'")
+    return units.converted(name, values, unit)

@@ -8,7 +8,7 @@ from penward.models.formats.ink import Ink
 from penward.models.formats.inkml import read_inkml
 from penward.models.formats.iso import read_base64_iso
 
-MAX_TAGS = 50_000
+MAX_TAGS = 50_000  # far more than a signature needs, and still quick to parse
 
 
 def read_xml(text: str) -> Ink:
@@ -26,6 +26,10 @@ def read_xml(text: str) -> Ink:
         element.tag = element.tag.rpartition("}")[2]
     if (ink := next(root.iter("ink"), None)) is not None:
         return read_inkml(ink)
+    if next(root.iter("SamplePointList"), None) is not None:
+        raise SignatureError(
+            "it is the XML form of ISO/IEC 19794-7, which is not read: export the binary full format"
+        )
     records = list(root.iter("BDB"))
     if len(records) != 1:
         raise SignatureError("the XML holds neither InkML nor one ISO 19794-7 record: export one of those")

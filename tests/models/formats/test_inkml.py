@@ -70,6 +70,18 @@ def test_a_real_pads_capture_has_its_counted_strokes(shared_data):
         ("", "no trace of ink"),
         ("<trace>1 2", "broken or cut off"),
         ("<trace>1 2 3 4</trace>", "does not have the 2 values"),
+        (f"{FORMAT}<trace>0 0 0,1 1</trace>", "does not have the 3 values"),
+        (f"{FORMAT}<trace>0 0 0,1 1 200</trace><trace>2 2 0</trace>", "start again in each stroke"),
+        (
+            FORMAT.replace('<channel name="T"', '<channel name="F"/><channel name="T"')
+            + "<trace>0 0 0</trace>",
+            "4 values",
+        ),
+        (
+            '<canvasTransform><mapping type="mathml"/></canvasTransform><trace>1 2</trace>',
+            "not an affine map",
+        ),
+        ('<timestamp xml:id="a" timestampRef="#a"/><trace>1 2</trace>', "refers to itself"),
         ("<trace>1 z</trace>", "'z', which is not a number"),
         ('<traceFormat><channel name="X"/></traceFormat><trace>1</trace>', "lacks the channel X or Y"),
         ('<context xml:id="a" contextRef="#a"/><trace>1 2</trace>', "refers to itself"),
@@ -87,3 +99,74 @@ def test_bad_inkml_is_refused_with_the_cause(body, message):
 def test_entities_are_never_expanded():
     with pytest.raises(SignatureError, match="defines entities"):
         parse_signature(b'<!DOCTYPE ink [<!ENTITY a "1 2">]><ink><trace>&a;</trace></ink>')
+
+
+def traces(attributes, times=((0, 10), (0,), (0, 10))):
+    bodies = (",".join(f"{at} {at} {t}" for at, t in enumerate(stroke)) for stroke in times)
+    return "".join(f"<trace {each}>{body}</trace>" for each, body in zip(attributes, bodies, strict=True))
+
+
+OFFSETS = [f'timeOffset="{ms}"' for ms in (0, 400, 900)]
+CONTEXTS = [f'contextRef="#{name}"' for name in "abc"]
+RUNNING = ((0, 10), (400,), (900, 910))
+STAMPS = """<definitions><timestamp xml:id="s" timeString="2024-05-06T09:00:00Z"/>
+    <timestamp xml:id="t" timestampRef="#s" timeOffset="400"/>
+    <context xml:id="a" timestampRef="#s"/><context xml:id="b" timestampRef="#t"/>
+    <context xml:id="c"><timestamp time="1714986000900"/></context></definitions>"""
+TIMED = {
+    "offsets, after a dot": traces(OFFSETS),
+    "offsets that T already includes": traces(OFFSETS, RUNNING),
+    "timestamps": STAMPS + traces(CONTEXTS),
+    "timestamps that T already includes": STAMPS + traces(CONTEXTS, RUNNING),
+    "both": STAMPS + traces([*CONTEXTS[:2], CONTEXTS[1] + ' timeOffset="500"']),
+    "T running on within a context": STAMPS
+    + traces([CONTEXTS[0], *CONTEXTS[1:2] * 2], ((0, 10), (0,), (500, 510))),
+    "respectTo": STAMPS
+    + "<trace>0 0 0,1 1 10</trace>"
+    + FORMAT.replace('"T"', '"T" respectTo="#t"')
+    + "<trace>0 0 0</trace><trace>0 0 500,1 1 510</trace>",
+}
+
+
+@pytest.mark.parametrize("form", TIMED)
+def test_each_way_to_give_a_traces_start_gives_the_same_times(form):
+    signature = read(
+        FORMAT.replace('"T"', '"T" respectTo="#s"' if form == "respectTo" else '"T"') + TIMED[form]
+    )
+    assert signature.t[signature.contact].tolist() == pytest.approx([0, 0.01, 0.4, 0.9, 0.91], abs=1e-6)
+
+
+def test_an_intermittent_channel_starts_at_its_default():
+    tip = '<intermittentChannels><channel name="S" default="T"/></intermittentChannels>'
+    signature = read(f"<traceFormat>{XYT}{tip}</traceFormat><trace>0 0 0,1 1 10 F,2 2 20,3 3 30 T</trace>")
+    assert signature.contact.tolist() == [True, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("unused", "value"),
+    [
+        ('<channel name="F"/>', ""),
+        ('<channel name="F"/>', "0"),
+        ('<channel name="S"/>', "?"),
+        ('<intermittentChannels><channel name="S"/></intermittentChannels>', ""),
+    ],
+)
+def test_a_channel_that_is_declared_and_unused_is_left_out(unused, value):
+    signature = read(f"<traceFormat>{XYT}{unused}</traceFormat><trace>0 0 0 {value},1 1 10 {value}</trace>")
+    assert signature.to_json() == {"t": [0, 0.01], "x": [0, 1], "y": [0, -1], "contact": [True, True]}
+
+
+def test_a_canvas_transform_moves_the_traces_of_its_context_alone():
+    signature = read(
+        f"""{FORMAT}<definitions><context xml:id="plain"/><context xml:id="turned" canvasTransformRef="#m"/>
+        <canvasTransform xml:id="m"><mapping type="affine"><affine>0 2 1, -1 0 0,</affine></mapping>
+        </canvasTransform><context xml:id="cm" contextRef="#turned">
+        <canvas>{FORMAT.replace("mm", "cm")}</canvas>
+        </context></definitions><traceGroup contextRef="#turned"><trace>3 4 0</trace>
+        <trace contextRef="#plain">3 4 10</trace><trace contextRef="#cm">3 4 20</trace></traceGroup>"""
+    )
+    assert np.array([signature.x, signature.y])[:, signature.contact].T.tolist() == [
+        [9, 3],
+        [3, -4],
+        [90, 30],
+    ]

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -16,7 +18,21 @@ def with_points(**fields):
     return [[{**point, **fields} for point in stroke] for stroke in STROKES]
 
 
+def timed(key, change):
+    return [[{"x": p["x"], "y": p["y"], key: change(p["time"])} for p in stroke] for stroke in STROKES]
+
+
 VERSIONS = {
+    "times under t": timed("t", int),
+    "times under timeStamp, from the page's start": timed("timeStamp", lambda ms: ms - START + 5000.5),
+    "seconds from the first touch": timed("t", lambda ms: (ms - START) / 1000),
+    "microseconds": timed("timestamp", lambda ms: ms * 1000),
+    "times as text": timed("timestamp", lambda ms: f"2024-05-06T09:00:00.{ms - START:03}Z"),
+    "wrapped": {"x": 0, "tags": [[{"a": 1}]], "data": {"image": "data:image/png;", "lines": STROKES}},
+    "a row of a database": [{"id": 7, "signature": json.dumps(STROKES)}],
+    "stringified twice": json.dumps(json.dumps(STROKES)),
+    "points under another key": {"strokes": [{"dash": [1], "path": stroke} for stroke in STROKES]},
+    "arrays for each stroke": [{key: [p[key] for p in stroke] for key in stroke[0]} for stroke in STROKES],
     "2.1": STROKES,
     "2.3": with_points(color="black"),
     "3": [{"color": "black", "points": stroke} for stroke in STROKES],
@@ -32,11 +48,11 @@ VERSIONS = {
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_each_signature_pad_version_gives_millimetres_with_y_up(version):
+def test_each_form_of_strokes_gives_millimetres_with_y_up(version):
     expected = [[0, 0.02, 0.06, 0.1], [0, 25.4, 38.1, 50.8], [0, -25.4, -12.7, 0], [1, 1, 0, 1]]
-    np.testing.assert_allclose(
-        list(signature_from_json(VERSIONS[version]).channels.values()), expected, atol=1e-6
-    )
+    form = VERSIONS[version]
+    for signature in (signature_from_json(form), parse_signature(json.dumps(form).encode())):
+        np.testing.assert_allclose(list(signature.channels.values()), expected, atol=1e-6)
 
 
 def test_pressure_that_varies_is_kept():
@@ -68,6 +84,11 @@ def test_a_null_channel_is_absent():
         ({**ARRAYS, "y": [True, 2]}, "y is not a number at point 1"),
         ({**ARRAYS, "x": [1, 10**400]}, "too large"),
         ({**ARRAYS, "x": [1]}, "x has 1 values but t has 2"),
+        ({**ARRAYS, "pressure": [0, 512]}, "between 0 and 1"),
+        ({"t": [0] * 10 + [1] * 10, **dict.fromkeys(("x", "y", "contact"), [1] * 20)}, "whole seconds"),
+        ({"first": STROKES, "second": STROKES}, "more than one set"),
+        (STROKES[0], "item 1 is not a stroke"),
+        ([{"x": [1, 2], "y": [1]}], "differ in length"),
         ([], "holds no ink"),
         ([1, 2], "item 1 is not a stroke"),
         ([[{"x": 1, "y": 2}]], "no times"),
@@ -83,11 +104,23 @@ def test_bad_json_is_refused_with_the_cause(decoded, message):
     ("data", "message"),
     [
         (b'{"t": [0, ', "broken or cut off"),
+        (b'// saved\n[[{"x":1,"y":2},{"x":2,"y":3}]]', "broken .* line 1"),
         (b"[" * 50_000, "nested"),
         (b"[" + b"[]," * 100_000, "far more arrays"),
     ],
-    ids=["cut off", "deep", "wide"],
+    ids=["cut off", "comment", "deep", "wide"],
 )
 def test_broken_or_swollen_json_is_refused(data, message):
     with pytest.raises(SignatureError, match=message):
         parse_signature(data)
+
+
+def test_pressure_a_little_over_1_is_scaled_to_fit():
+    stroke = [{**point, "force": force} for point, force in zip(STROKES[0], (0.6, 1.2), strict=True)]
+    for form in ([stroke], {**ARRAYS, "pressure": [0.6, 1.2]}):
+        assert signature_from_json(form).pressure.tolist() == [0.5, 1]
+
+
+@pytest.mark.parametrize("form", [[ARRAYS], {"signature": ARRAYS}, json.dumps(ARRAYS)])
+def test_penwards_own_form_keeps_its_units_when_wrapped(form):
+    assert signature_from_json(form).to_json() == ARRAYS

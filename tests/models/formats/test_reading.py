@@ -1,3 +1,5 @@
+import io
+import json
 import random
 import subprocess
 import sys
@@ -5,40 +7,65 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from penward.models import SignatureError, read_signature
-from penward.models.formats import MAX_FILE_BYTES, parse_signature
+from penward.models.formats import MAX_FILE_BYTES, describe_ink, parse_signature
 from rigs import fuzz_formats
 from rigs.fuzzing import mutated
 
-SVC = "3\n100 200 5000 0 900 450 1023\n200 300 5010 3 900 450 0\n400 500 5110 2 900 450 1023\n"
+SVC = "2\n1 2 0 0\n3 4 10 1\n"
+CASES = """csv-bunched-ms.csv csv-column-names.csv csv-stroke-column-ignored.csv inkml-offset-after-dot.inkml
+    inkml-unused-channel.inkml json-jsignature.json json-pressure-over-1.json json-time-key.json
+    json-wrapped.json svc-count-off-by-one.svc svc-decimals.svc svc-hover.svc svc-pressure-range.svc"""
 
 
-def test_svc_is_all_ink_and_an_even_button_starts_a_stroke():
-    signature = parse_signature(SVC.encode())
-    assert signature.contact.tolist() == [True, True, False, True]
-    assert [row[-1] for row in signature.channels.values()] == pytest.approx([0.11, 4, 5, 1, 1, 90, 45])
+@pytest.mark.parametrize("name", CASES.split())
+def test_files_laid_out_as_users_have_them_give_their_known_values(shared_data, name):
+    expected = json.loads((shared_data / "cases/expected.json").read_text())[name]
+    report = describe_ink((shared_data / "cases" / name).read_bytes())
+    for key in ("strokes", "duration_s", "width_mm"):
+        assert report[key] == pytest.approx(expected[key], abs=0.001)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_svc_saved_again_on_windows_reads_the_same(encoding):
-    saved = ("\n" + SVC.replace(" ", "\t").replace("\n", " \r\n\r\n")).encode(encoding)
-    assert parse_signature(saved).to_json() == parse_signature(SVC.encode()).to_json()
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("csv-whole-seconds.csv", "cut to whole seconds"),
+        ("json-jsignature.json", "jSignature.* no times"),
+        ("recording-other-tool.evtest.txt", "an evtest log.* evemu-record"),
+        ("hid-touch-hides-pen.hid", "raw input.*penward convert"),
+    ],
+)
+def test_users_files_that_cannot_serve_say_why(shared_data, name, message):
+    with pytest.raises(SignatureError, match=message):
+        read_signature(shared_data / "cases" / name)
 
 
-def test_svc_of_task_1_has_no_pressure():
-    assert list(parse_signature(b"2\n1 2 0 0\n3 4 10 1\n").channels) == ["t", "x", "y", "contact"]
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PDF"])
+def test_a_picture_is_named_as_one(kind):
+    Image.effect_noise((99, 99), 99).save(picture := io.BytesIO(), kind)
+    with pytest.raises(SignatureError, match="does not show how the pen moved"):
+        parse_signature(picture.getvalue())
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
         (b" \r\n", "the file is empty"),
-        (SVC.encode()[:40], "announces 3 points but 2 follow"),
-        (SVC.encode()[:-10], "point 3 does not have the 4 or 7 values"),
-        (SVC.replace("300", "x").encode(), "only whole numbers"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "not a signature file"),
-        (b"<svg/>", "neither InkML nor"),
+        (b"Dear Sir, x and y are well", "not a signature file"),
+        (b"<html/>", "neither InkML nor"),
+        (b'<?xml version="1.0"?>\n<svg/>', "an SVG picture"),
+        (b"iVBORw0KGgoAAAANSUhEUg", "a PNG picture"),
+        (b'{"id": 7, "signature": "data:image/png;base64,iVBO"}', "a PNG picture"),
+        (b'["image/jsignature;base30", "3E13Z5Y5_1O24Z66"]', "jSignature's data, which has no times"),
+        (b"2\r\n1\r\n500 400\r\n510 405\r\n0\r\n", "Topaz SigString"),
+        (b"12\r\n1\r\n500 400\r\n510 405\r\n".hex().upper().encode() * 3, "Topaz SigString"),
+        (b"# libinput record\nversion: 1\nndevices: 1\n", "a libinput log"),
+        (" event7   TABLET_TOOL_AXIS  +1.2s  10.1*/20.2*".encode("utf-16"), "a libinput log"),
+        (b"<SignatureSignTimeSeries><SamplePointList/></SignatureSignTimeSeries>", "XML form of ISO"),
+        (b"PK\3\4\x14\0", "save the sheet as CSV"),
+        (b"RIFF\x10\0\0\0UINK", "Wacom's FSS or UIM"),
         (b" " * (MAX_FILE_BYTES + 1), "larger than 8 MB"),
     ],
     ids=lambda value: value[:20],
