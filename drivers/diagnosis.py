@@ -46,7 +46,7 @@ def diagnose(settings: PadSettings | None, listen_s: float, root: Path = ROOT) -
         with explained(path):
             Path(path).stat()
     except PadError as error:
-        # brltty takes an adapter away altogether, so a missing port may be its doing.
+        # brltty removes the port of an adapter that it takes, so it may be why the port is missing.
         serial = settings.driver in SERIAL_DRIVERS
         return [_failed("pad", error), *(_port_seizers(None, root) if serial else ())]
     findings = [Finding("pad", True, f"{driver} on {path}")]

@@ -1,11 +1,12 @@
 """The thread that keeps a pad open and read, whatever happens to its cable."""
 
+import math
 import os
 import select
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from penward.drivers.connection import connected
@@ -25,6 +26,9 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 0.1, 0.8
 PRESENCE_CHECK_S = 1.0
 # Some pads stream all day with no pen near. Between signatures their input is read in batches.
 IDLE_BATCH_S = 0.125
+# Waking the listener's thread is costly, so the pen's movement is passed on in batches, still often
+# enough to watch. A landing, a lift and any other event are passed on at once.
+MOVEMENT_BATCH_S = 0.1
 
 
 class PadReader:
@@ -97,9 +101,11 @@ class _Reception:
     def __init__(self, link: Link, decoder: CleanDecoder, emit: Callable[[list[PadEvent]], object]) -> None:
         self._link, self._decoder, self._emit = link, decoder, emit
         self._taps = TapFilter(decoder.surface) if link.draws else None
-        self._capturing = False
-        self._heard_at: float | None = None  # None once the decoder knows of the silence
-        self._touched_at = -LONGEST_PAUSE_S
+        self._capturing = self._touching = False
+        self._lifted_at = -math.inf
+        self._quiet_at = math.inf  # when to tell the decoder that the pad has fallen silent
+        self._pending: list[PadEvent] = []
+        self._due_at = math.inf
 
     def show(self, view: View) -> None:
         layout = self._link.show(view)
@@ -107,43 +113,64 @@ class _Reception:
         if select.select([self._link], [], [], 0)[0]:
             self._read()
         self._deliver(self._decoder.release())
-        if self._taps and (lift := self._taps.redrawn(layout)):
-            self._emit(lift)
+        if self._taps:
+            self._queue(self._taps.redrawn(layout))
         self._capturing = isinstance(view, Prompt)
         if isinstance(view, Prompt):
-            self._emit([PadListening(view)])
+            self._queue([PadListening(view)])
 
     def wait_and_read(self, bell: "_Bell") -> None:
-        heard_at = self._heard_at
-        wait_s = PRESENCE_CHECK_S if heard_at is None else max(heard_at + QUIET_S - time.monotonic(), 0)
+        wait_s = min(max(min(self._quiet_at, self._due_at) - time.monotonic(), 0), PRESENCE_CHECK_S)
         ready = select.select([self._link.fileno(), bell.fileno()], [], [], wait_s)[0]
         if bell.fileno() in ready:
             bell.silence()
         elif ready:
             self._read()
-            if (
-                self._link.can_wait
-                and not self._capturing
-                and time.monotonic() - self._touched_at > LONGEST_PAUSE_S
-            ):
+            if self._link.can_wait and self._is_idle():
+                self._flush()
                 select.select([bell], [], [], IDLE_BATCH_S)
+        elif self._pending:
+            self._flush()
         else:
             self._link.check_present()
-            if heard_at is not None:
+            if time.monotonic() >= self._quiet_at:
+                self._quiet_at = math.inf
                 self._deliver(self._decoder.fall_quiet())
-                self._heard_at = None
+
+    def _flush(self) -> None:
+        events, self._pending, self._due_at = self._pending, [], math.inf
+        if events:
+            self._emit(events)
+
+    def _is_idle(self) -> bool:
+        return (
+            not (self._capturing or self._touching) and time.monotonic() - self._lifted_at > LONGEST_PAUSE_S
+        )
 
     def _read(self) -> None:
         chunks = self._link.read()
-        self._heard_at = time.monotonic()
-        readings = self._decoder.feed(chunks, self._heard_at)
-        if any(isinstance(reading, PenSample) and reading.contact for reading in readings):
-            self._touched_at = self._heard_at
-        self._deliver(readings)
+        now = time.monotonic()
+        self._quiet_at = now + QUIET_S
+        self._deliver(self._decoder.feed(chunks, now))
 
     def _deliver(self, readings: list[Reading]) -> None:
-        if events := self._taps.feed(readings) if self._taps else list(readings):
-            self._emit(events)
+        self._queue(self._taps.feed(readings) if self._taps else readings)
+
+    def _queue(self, events: Sequence[PadEvent]) -> None:
+        if not events:
+            return
+        now = time.monotonic()
+        self._pending += events
+        self._due_at = min(self._due_at, now + MOVEMENT_BATCH_S)
+        for event in events:
+            if not isinstance(event, PenSample):
+                self._due_at = now
+            elif event.contact != self._touching:
+                self._touching, self._due_at = event.contact, now
+                if not event.contact:
+                    self._lifted_at = now
+        if now >= self._due_at:
+            self._flush()
 
 
 class _Bell:

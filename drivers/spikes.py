@@ -7,9 +7,9 @@ from penward.drivers.interfaces import Reading
 
 # A hand cannot lengthen its step by this much from one sample to the next and be back by the one after.
 LEAP_MM = 2.0
-# A stroke's first and last samples have ink on one side only, so it takes more to condemn them.
+# A stroke's first and last samples have ink on one side only, so only a larger leap counts as a spike.
 END_LEAP_MM = 10.0
-LONGEST_SPIKE_S = 0.05
+LONGEST_SPIKE_S = 0.05  # between samples further apart in time, a hand can really travel that far
 
 
 class SpikeFilter:

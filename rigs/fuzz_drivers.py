@@ -18,7 +18,7 @@ from penward.drivers.interfaces import Identity, Reading
 from penward.drivers.recordings import own, read_recording
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators.catalogue import SIMULATORS
-from penward.drivers.simulators.serial_pads import SummagraphicsSimulator
+from penward.drivers.simulators.serial_pads import SummagraphicsSimulator, TopazSimulator
 from penward.drivers.simulators.simulator import Simulator
 from penward.drivers.simulators.stu import StuSimulator
 from penward.drivers.simulators.usb_pads import PEN_DESCRIPTOR, EvdevSimulator, HidPenSimulator
@@ -51,11 +51,16 @@ TWO_FINGERS = [
 def targets(folder: Path) -> Iterator[Target]:
     variants: dict[str, list[Simulator]] = {
         "summagraphics": [SummagraphicsSimulator(ascii_only=True)],
+        "evdev": [EvdevSimulator(has_touch_key=False)],
         "wacom-stu": [StuSimulator(option=option) for option in range(3)],
     }
     for driver, make in SIMULATORS.items():
         seeds = [_framed(pad.reports(INK)) for pad in (make(), *variants.get(driver, ()))]
         yield Target(driver, _reports_to([make().identity]), seeds, (PadError,))
+
+    topaz = TopazSimulator(data_bits=7)
+    seven_bits = _reports_to([topaz.identity], PadSettings("topaz", data_bits=7))
+    yield Target("topaz-7-bit", seven_bits, [_framed(topaz.reports(INK))], (PadError,))
 
     panel = Identity("evdev", "panel", axes=PANEL_AXES)
     seeds = [_framed(TWO_FINGERS), _framed(EvdevSimulator().reports(INK))]
@@ -96,8 +101,8 @@ def _unframed(data: bytes) -> list[Arrival]:
     return arrivals
 
 
-def _reports_to(pads: list[Identity]) -> Callable[[bytes], None]:
-    return lambda data: _decode(pads[len(data) % len(pads)], _unframed(data))
+def _reports_to(pads: list[Identity], settings: PadSettings | None = None) -> Callable[[bytes], None]:
+    return lambda data: _decode(pads[len(data) % len(pads)], _unframed(data), settings)
 
 
 def _description_of(pad: Simulator) -> Callable[[bytes], None]:
@@ -105,8 +110,8 @@ def _description_of(pad: Simulator) -> Callable[[bytes], None]:
     return lambda data: _decode(msgspec.structs.replace(pad.identity, description=data), reports)
 
 
-def _decode(pad: Identity, arrivals: list[Arrival]) -> None:
-    _check(CleanDecoder(pad, PadSettings()).replay(arrivals))
+def _decode(pad: Identity, arrivals: list[Arrival], settings: PadSettings | None = None) -> None:
+    _check(CleanDecoder(pad, settings or PadSettings()).replay(arrivals))
 
 
 def _check(readings: Iterable[Reading]) -> None:
@@ -136,7 +141,7 @@ def _recordings(pen_reports: list[Arrival]) -> dict[str, list[bytes]]:
 
     evemu = []
     for arrivals in (TWO_FINGERS, EvdevSimulator().reports(INK)):
-        text = "N: Panel\nI: 0003 1209 0003 0001\n"
+        text = "N: Panel\nI: 0003 1209 0003 0001\nB: 01 00 00 00 00 00 00 00 00\n"
         text += "".join(
             f"A: {code:02x} {low} {high} 0 0 {res}\n" for code, (low, high, res) in PANEL_AXES.items()
         )
@@ -146,7 +151,7 @@ def _recordings(pen_reports: list[Arrival]) -> dict[str, list[bytes]]:
         evemu.append(text.encode())
     return {
         "own-recording": ours,
-        "hid-recorder": [hid.encode()],
+        "hid-recorder": [hid.encode(), (hid + hid.replace("D: 0", "D: 1")).encode()],
         "usbhid-dump": [dump.encode()],
         "evemu": evemu,
     }

@@ -31,10 +31,16 @@ def rows(folder: Path) -> Iterator[Row]:
             yield Row(
                 "Processor, idle", processor_percent(pid, partial(time.sleep, _IDLE_S)), "%", at_most=0.2
             )
-            streaming = processor_percent(pid, partial(pad.play, to_samples(signed(0, _SIGNING_S))))
-            yield Row("Processor, a pad streaming", streaming, "%", at_most=2)
+            write = partial(pad.play, to_samples(signed(0, _SIGNING_S)))
+            yield Row("Processor, a pad streaming", processor_percent(pid, write), "%", at_most=2)
             for duration_s, model in models.items():
                 yield from _signing(terminal, pad, till, duration_s, model)
+            # Last, because this capture is left running.
+            till.subscriber.send("request/verify", writer=f"{DURATIONS_S[0]} 0", end="button", timeout_s=60)
+            till.next("stage")
+            yield Row(
+                "Processor, a pad streaming into a capture", processor_percent(pid, write), "%", at_most=2
+            )
 
 
 def _signing(

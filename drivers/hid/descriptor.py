@@ -9,8 +9,8 @@ from penward.drivers.errors import PadError
 from penward.drivers.surface import MM_PER_INCH, Axis
 
 MOST_BYTES = 4096  # the kernel's limit
-MOST_USAGES = 256
-WIDEST_FIELD = 32
+MOST_USAGES = 256  # bounds the work that a range of usages can ask for; a pen has about twenty
+WIDEST_FIELD = 32  # bits, as in the kernel
 
 INPUT, FEATURE, COLLECTION, END_COLLECTION = 0x80, 0xB0, 0xA0, 0xC0
 PAGE, LOGICAL_MIN, LOGICAL_MAX, PHYSICAL_MIN, PHYSICAL_MAX = 0x04, 0x14, 0x24, 0x34, 0x44

@@ -137,7 +137,7 @@ class EvdevDecoder:
     def _pen_sample(self) -> PenSample | None:
         x, y = map(self._values.get, self._position)
         pressure = self._pressure(ev.ABS_PRESSURE, self._values.get(ev.ABS_PRESSURE))
-        # Where there is a touch key it has the last word, as a worn pen reports some pressure in the air.
+        # Pressure counts only where there is no touch key, as a worn pen reports some pressure in the air.
         contact = not self._keys.isdisjoint((ev.BTN_TOUCH, ev.BTN_LEFT)) or (
             bool(pressure) and not self._has_touch_key
         )

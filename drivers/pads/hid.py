@@ -77,7 +77,7 @@ class HidDecoder:
         return None
 
     def _decode(self, layout: PenLayout, surface: Surface, report: int, t: float) -> list[Reading]:
-        # The tip has the last word: some pens invert "in range", or never set it.
+        # The tip overrides "in range", as some pens invert that or never set it.
         contact = layout.tip.read(report) != 0
         away = not contact and layout.in_range is not None and not layout.in_range.read(report)
         if away or (layout.eraser and layout.eraser.read(report)):

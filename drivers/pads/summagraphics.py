@@ -13,12 +13,13 @@ from penward.drivers.transports.serial_port import SerialLink
 
 BAUD = 9600
 RATES_HZ = (100.0, 110.0)  # MM1201, SummaSketch III
-LINE_LIMIT_HZ = 174.0
+LINE_LIMIT_HZ = 174.0  # five bytes of 11 bits at 9600 baud
 LPI, POWER_ON_LPI = 100, 500
 # Over 40 inches at 100 lpi. Beyond it a position is noise, and a size is in finer counts than were asked for.
 MOST_COUNTS = 4095
 
 AUTOBAUD_AND_RESET = b" " * 10 + b"\0"
+# The tablet acknowledges nothing, so these waits follow those of other drivers.
 RESET_S, COMMAND_S, REPLY_S = 0.4, 0.02, 0.2
 PREPARE = (b"B", b"zb", b"F", b"c", b"d")  # point mode, binary, absolute, origin lower left, 100 lpi
 ASK_SIZE = b"a"

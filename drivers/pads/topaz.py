@@ -24,7 +24,7 @@ WIPE, KEEP_INK = b"\x04", b"\x14"
 SEVEN_BIT_PACKET = rb"[\x40-\x7f][\x00-\x3f]{4}|[\x00-\x3f][\x40-\x7f]{4}"
 IN_RANGE, SEVEN_BIT_IN_RANGE, TIP = 0x40, 0x04, 0x01
 POSITION_TYPES, PRESSURE_TYPE = (0, 1, 4), 7
-# Noise can pass for a pressure packet, which must not give a pad with no sensor one pressure for ever.
+# Noise can look like a pressure packet. A pressure expires, so that a pad with no sensor does not keep it.
 PRESSURE_LIFE = 100  # positions with the tip down
 
 

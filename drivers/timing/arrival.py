@@ -3,17 +3,19 @@
 import math
 
 # The host polls every few milliseconds, so a pen that samples evenly arrives unevenly.
+# Recordings show intervals of 1 to 9 ms on a pen that averages 5. A larger error than this is a real pause.
 LARGEST_JITTER_S = 0.015
-PULL_TO_ARRIVAL = 0.3
-PERIOD_SMOOTHING = 0.05
-LONGEST_PERIOD_S = 0.04
+PULL_TO_ARRIVAL = 0.3  # averages the jitter of about three reports, with little lag
+PERIOD_SMOOTHING = 0.05  # the period is the mean of about the last twenty intervals
+LONGEST_PERIOD_S = 0.04  # no pen reports less often, so a longer interval is a pause
+FIRST_PERIOD_S = 0.005  # the usual 200 reports a second, until one interval has been seen
 
 
 class ArrivalClock:
     """Arrival times with the jitter smoothed out. Reports that queued up are spread back over their wait."""
 
     def __init__(self) -> None:
-        self._period = 0.005
+        self._period = FIRST_PERIOD_S
         self._intervals = 0
         self._arrived = self._t = -math.inf
 

@@ -9,11 +9,11 @@ from penward.drivers.timing.rate import LONGEST_BURST_S, WINDOW_S
 WRAP = 65_536
 # How far the counter may stray from the host's clock before it is set to it again.
 SLACK_BETWEEN_STROKES_S, SLACK_IN_A_STROKE_S = 0.1, 0.5
-UNIT_TOLERANCE = 0.2
+UNIT_TOLERANCE = 0.2  # more than a busy host can mismeasure, and far less than any other unit would differ
 
 
 class CounterClock:
-    """The unit of the counter is not documented, so it is checked against the host's clock."""
+    """The counter's unit has not been confirmed on a real pad, so it is checked against the host's clock."""
 
     def __init__(self, unit_s: float) -> None:
         self._unit_s = self._last_measured_s = unit_s

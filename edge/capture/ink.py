@@ -1,4 +1,4 @@
-"""Signatures on their way between the pad, the store and the enrolment process."""
+"""Turns a pad's samples into a `Signature` and back, and packs a signature as bytes."""
 
 from collections.abc import Sequence
 

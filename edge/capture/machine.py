@@ -17,7 +17,7 @@ from typing import Literal
 
 from penward.drivers.events import PenSample
 
-# A stroke that follows other ink this closely is that ink's tail: 19 signatures in 20 never pause as long.
+# A stroke this soon after other ink belongs to that ink, as 19 signatures in 20 never pause for longer.
 QUIET_S = 0.8
 # No closing pause is shorter, so the writer's own is worked out only for lifts that last this long.
 SHORTEST_PAUSE_S = 0.2
@@ -52,7 +52,7 @@ class PenActivity:
         self.down = sample.contact
 
     def forget(self) -> None:
-        """The ink so far is known to be over, so nothing that follows a lift is its tail."""
+        """OK or Clear has ended the ink so far, so the next stroke starts a new signature however soon."""
         self._touched_at = -math.inf
 
     @property

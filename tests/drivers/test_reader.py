@@ -170,6 +170,21 @@ def test_settings_that_cannot_work_are_refused(table, message):
         msgspec.convert(table, PadSettings)
 
 
+def test_movement_is_passed_on_in_batches_and_a_landing_or_lift_at_once(monkeypatch):
+    monkeypatch.setattr(reader, "MOVEMENT_BATCH_S", 1000)
+    monkeypatch.setattr(reader, "QUIET_S", 1000)
+    down, up = bytes.fromhex("c1 68 07 58 04"), bytes.fromhex("c0 68 07 58 04")
+    with SimulatedPad("topaz") as pad, Listener(PadSettings("topaz", pad.path, rate_hz=100)) as heard:
+        heard.next(PadReady)
+        pad.send(down * 2)  # the spike filter keeps a first sample until it has seen the second
+        heard.until(ink)
+        pad.send(down * 3)
+        time.sleep(0.05)
+        assert len(heard.events) == 2
+        pad.send(up)
+        assert len(ink(heard.strokes(1)[0])) == 5
+
+
 def test_a_byte_with_bad_parity_costs_its_packet_and_moves_no_ink():
     packet = bytes.fromhex("c1 68 07 58 04")
     with SimulatedPad("topaz") as pad, Listener(PadSettings("topaz", pad.path, rate_hz=100)) as heard:
