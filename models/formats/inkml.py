@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import cache
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -101,7 +102,9 @@ class _Document:
         self._contexts: dict[Element, _Context] = {}
         # A format's resolutions are given beside it, in its parent.
         self._parents = {child: parent for parent in root.iter() for child in parent.iterfind("traceFormat")}
-        self._formats: dict[Element | None, _Format] = {None: _DEFAULT_FORMAT}
+        # Thousands of traces may share each part, which is worked out once.
+        self._format, self._affine = cache(self._read_format), cache(_affine)
+        self.seconds = cache(self._read_seconds)
 
     def traces(self) -> Iterator[tuple[Element, _Context]]:
         # Many writers define one format and never refer to it.
@@ -112,7 +115,7 @@ class _Document:
 
     def stroke(self, text: str, context: _Context, pen_down: bool) -> dict[str, Floats]:
         counts = _decoded(text, self._format(context.get("traceFormat")))
-        if (matrix := _affine(context.get("canvasTransform"))) is not None:
+        if (matrix := self._affine(context.get("canvasTransform"))) is not None:
             canvas = self._context(context["canvas"], 0).get("traceFormat") if "canvas" in context else None
             counts = _transformed(counts, matrix, () if canvas is None else self._format(canvas))
         stroke = _in_our_units(counts, pen_down)
@@ -121,7 +124,7 @@ class _Document:
                 stroke["t"] += self.seconds(self._named(channel.origin))
         return stroke
 
-    def seconds(self, timestamp: Element | None, depth: int = 0) -> float:
+    def _read_seconds(self, timestamp: Element | None, depth: int = 0) -> float:
         _check_depth(depth)
         if timestamp is None:
             return 0.0
@@ -136,10 +139,8 @@ class _Document:
     def _named(self, reference: str) -> Element | None:
         return self._by_id.get(reference.lstrip("#"))
 
-    def _format(self, element: Element | None) -> _Format:
-        if element is not None and element not in self._formats:
-            self._formats[element] = _channels(element, self._parents.get(element, element))
-        return self._formats[element]
+    def _read_format(self, element: Element | None) -> _Format:
+        return _DEFAULT_FORMAT if element is None else _channels(element, self._parents.get(element, element))
 
     def _walk(self, parent: Element, current: _Context, depth: int) -> Iterator[tuple[Element, _Context]]:
         _check_depth(depth)

@@ -1,9 +1,10 @@
 """JSON: Penward's object of arrays, and strokes of points, as signature_pad and its like give them."""
 
 import json
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -76,8 +77,8 @@ def _numbers(name: str, values: object) -> Floats:
         point = next(index for index, value in enumerate(values, start=1) if type(value) not in allowed)
         raise SignatureError(f"{name} is not a number at point {point}: give plain numbers, with no quotes")
     try:
-        return np.fromiter(values, np.float64, len(values))
-    except OverflowError:
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))  # faster than numpy's own conversion
+    except struct.error:
         raise SignatureError(f"{name} holds a number too large to use") from None
 
 
@@ -128,7 +129,7 @@ def _stroke(item: object) -> list[dict[Any, Any]] | None:
             return _points(item)
         arrays = [inner for inner in item.values() if isinstance(inner, list) and _has_ink(inner)]
         item = item.get("points", arrays[0] if len(arrays) == 1 else None)
-    return item if isinstance(item, list) and all(isinstance(point, dict) for point in item) else None
+    return item if isinstance(item, list) and all(map(isinstance, item, repeat(dict))) else None
 
 
 def _from_strokes(items: list[Any]) -> Ink:

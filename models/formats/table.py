@@ -15,6 +15,7 @@ from penward.models.formats.numerals import numbers
 from penward.models.formats.strokes import as_flag, numbered_starts, pen_events
 from penward.models.signature import Flags, Floats, Signature
 
+# Far past any real export, and they keep the search for a header short.
 MAX_TITLE_LINES = 100
 MAX_HEADER_CHARACTERS = 4000
 
@@ -104,8 +105,9 @@ def _ink(cells: dict[str, list[str]], unit_of: dict[str, str], lines: list[int],
         channels.setdefault("contact" if name == "lifted" else name, _converted(name, values, unit_of[name]))
     if "contact" not in channels:
         lifted = channels.get("pressure", np.ones(1)) == 0
-        # Within a numbered stroke, only a long run without pressure is hovering.
-        if not lifted.all() and (lifted.any() if starts is None else b"\1\1\1" in lifted.tobytes()):
+        # A numbered stroke may start and end with no pressure, so there hovering takes three rows running.
+        hovering = lifted if starts is None else lifted[:-2] & lifted[1:-1] & lifted[2:]
+        if hovering.any() and not lifted.all():
             channels["contact"] = 1.0 - lifted
         elif starts is None and "t" in channels:
             starts = clock.after_gaps(channels["t"])
