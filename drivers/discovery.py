@@ -46,13 +46,21 @@ class Pad(msgspec.Struct, frozen=True):
     fix: str | None = None
 
 
-def list_pads(root: Path = ROOT, every_hid_device: bool = False) -> list[Pad]:
+def list_pads(root: Path = ROOT) -> list[Pad]:
     """One entry a device, with the best driver for it."""
     nodes, others = _nodes(root)
-    pads = [*map(_readable_or_not, _best_of_each(nodes)), *_without_drivers(nodes, others, root)]
-    listed = {pad.path for pad in pads}
-    rest = [node for node in others if every_hid_device and str(node.path) not in listed]
-    return pads + [Pad(node.name, node.kind, _usb_id(node.ids), path=str(node.path)) for node in rest]
+    return [*map(_readable_or_not, _best_of_each(nodes)), *_without_drivers(nodes, others, root)]
+
+
+def list_other_hid_devices(root: Path = ROOT) -> list[Pad]:
+    """Those of which no part is read by any driver."""
+    nodes, others = _nodes(root)
+    readable = {node.ids for node in nodes}
+    return [
+        Pad(node.name, node.kind, _usb_id(node.ids), path=str(node.path))
+        for node in others
+        if node.ids not in readable
+    ]
 
 
 def is_touch_screen(path: str, root: Path = ROOT) -> bool:

@@ -25,25 +25,28 @@ RECORDING_WARNING = (
 
 
 @click.command()
-@click.option(
-    "--all", "every_hid_device", is_flag=True, help="Every other HID device too, for `record --path`."
-)
 @json_option
-def devices(every_hid_device: bool, as_json: bool) -> None:
+def devices(as_json: bool) -> None:
     """List the pads that are plugged in, those that cannot be opened too."""
-    from penward.drivers.discovery import list_pads
+    from penward.drivers.discovery import list_other_hid_devices, list_pads
 
-    pads = list_pads(every_hid_device=every_hid_device)
+    pads = list_pads()
     if as_json:
         print_json(pads)
-    elif not pads:
-        click.echo("No pad, touch screen or USB serial port was found.")
-    else:
+        return
+    if pads:
         rows = [(pad.name, pad.kind, pad.usb_id, pad.driver or "-", pad.path or "-") for pad in pads]
         print_table(("name", "kind", "USB id", "driver", "path"), rows)
-        for pad in pads:
-            if pad.fault:
-                click.echo(f"\n{pad.fault}: {pad.fix}")
+    else:
+        click.echo("No pad, touch screen or USB serial port was found.")
+    for pad in pads:
+        if pad.fault:
+            click.echo(f"\n{pad.fault}: {pad.fix}")
+    if others := list_other_hid_devices():
+        click.echo(
+            "\nNo driver reads these HID devices. If one is a pad, `penward record --path` can save its input."
+        )
+        print_table(("name", "USB id", "path"), [(other.name, other.usb_id, other.path) for other in others])
 
 
 @click.command()

@@ -174,6 +174,7 @@ def test_a_touch_screen_needs_its_size_and_then_follows_one_finger(plug):
         touch(2, contact=-1)
         (stroke,) = heard.strokes(1)
     assert {(round(sample.x), round(sample.y)) for sample in stroke} == {(20, 80), (21, 80)}
+    assert "draw a large L" in diagnose(PadSettings("evdev", width_mm=160, height_mm=96), 0.1)[-1].detail
 
 
 @pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the real recordings in ../shared/data are absent")

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from penward.drivers import input_events as ev
-from penward.drivers.discovery import choose_pad, choose_to_record, list_pads
+from penward.drivers.discovery import choose_pad, choose_to_record, list_other_hid_devices, list_pads
 from penward.drivers.errors import PadError
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators.stu import StuSimulator
@@ -108,7 +108,7 @@ def test_any_hid_device_can_be_recorded_but_only_a_signature_pad_without_its_pat
     opaque, nodes = StuSimulator().descriptor, [str(system.root / f"dev/hidraw{number}") for number in (0, 1)]
     system.hidraw(0, "1234", "0001", opaque)
     assert list_pads(system.root) == []
-    assert [pad.path for pad in list_pads(system.root, every_hid_device=True)] == nodes[:1]
+    assert [pad.path for pad in list_other_hid_devices(system.root)] == nodes[:1]
     assert choose_to_record(PadSettings(path=nodes[0]), system.root) == ("hid", nodes[0])
     with pytest.raises(PadError, match="no pad is plugged in"):
         choose_to_record(PadSettings(), system.root)

@@ -46,7 +46,10 @@ def test_what_simulate_plays_is_what_record_saves(penward, tmp_path):
 
 def test_devices_lists_a_pad_that_cannot_be_read_with_its_fix(penward, tmp_path, monkeypatch):
     FakeSystem(tmp_path).usb("1-1", "056a", "00a5", "STU-530")
-    pads = discovery.list_pads(tmp_path)
-    monkeypatch.setattr(discovery, "list_pads", lambda **_: pads)
+    FakeSystem(tmp_path).hidraw(3, "1234", "0001", b"", port="1-2")
+    pads, others = discovery.list_pads(tmp_path), discovery.list_other_hid_devices(tmp_path)
+    monkeypatch.setattr(discovery, "list_other_hid_devices", lambda: others)
+    monkeypatch.setattr(discovery, "list_pads", lambda: pads)
     assert "70-penward.rules" in penward("devices").stdout
+    assert "dev/hidraw3" in penward("devices").stdout
     assert json.loads(penward("devices", "--json").stdout)[0]["usb_id"] == "056a:00a5"
