@@ -43,9 +43,7 @@ def devices(as_json: bool) -> None:
         if pad.fault:
             click.echo(f"\n{pad.fault}: {pad.fix}")
     if others := list_other_hid_devices():
-        click.echo(
-            "\nNo driver reads these HID devices. If one is a pad, `penward record --path` can save its input."
-        )
+        click.echo("\nNo driver reads these HID devices. `penward record --path` saves what one sends.")
         print_table(("name", "USB id", "path"), [(other.name, other.usb_id, other.path) for other in others])
 
 
