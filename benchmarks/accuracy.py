@@ -1,10 +1,12 @@
 """The figures of docs/accuracy.md. Each writer is scored by the weights of the fold that never saw them."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 import msgspec
@@ -12,61 +14,91 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks.alterations import PADS, kept, thinned
-from penward.models import Signature, UnlikeError, WriterModel, enrol
+from penward.models import EnrolmentError, Signature, TemplateUpdate, UnlikeError, WriterModel, enrol
 from penward.models.evaluation.draws import KINDS, Enrolment, FieldProtocol, draw_enrolments
 from penward.models.evaluation.field import summarise
 from penward.models.evaluation.folds import FOLDS, held_out, load_writers
+from penward.models.evaluation.kernel_trials import split
 from penward.models.evaluation.parallel import map_jobs
 from penward.models.evaluation.plots import write_pictures
 from penward.models.evaluation.profile import pad_profile
+from penward.models.evaluation.rates import error_rate
 from penward.models.evaluation.report import DetCurves, Report
-from penward.models.evaluation.scoring import Scored, score_enrolment
-from penward.models.features import NAMES
+from penward.models.evaluation.sales import Till, run_sales, summarise_sales
+from penward.models.evaluation.scoring import Refused, Scored, score_enrolment
+from penward.models.evaluation.tatarchuk import terminal_error
 from penward.models.synthesis.pads import rounded
-from penward.models.verdict import LEVELS, Level
-from penward.models.verifier.template import Template
-from penward.models.verifier.weights import Weights
+from penward.models.verdict import LEAST_RATE, LEVELS, MOST_RATE
+from penward.models.verifier.template import Template, pack_ink
+from penward.models.verifier.weights import UNBOUNDED, Weights
 
 Result = TypeVar("Result")
-Variants = dict[str, Scored]
+Variants = dict[str, Scored | Refused]
+
+FEW_DRAWS = 3  # for the tables that compare many variants
+TASK_2_WRITERS = 40
+
+
+class Case(NamedTuple):
+    enrolment: Enrolment
+    weights: Weights
+    template: Template
+
+    def model(self, **calibration: Any) -> WriterModel:
+        changed = msgspec.structs.replace(self.weights.calibration, **calibration)
+        weights = replace(self.weights, calibration=changed) if calibration else self.weights
+        return WriterModel(self.template, weights)
+
+    def tried(self, kind: str, signatures: Sequence[Signature]) -> list[Signature]:
+        return [signatures[trial.signature] for trial in self.enrolment.trials if trial.kind == kind]
 
 
 class Study:
     def __init__(self, sources: Sequence[Path], folder: Path, draws: int) -> None:
-        self.dataset, self.draws = load_writers(sources), draws
+        self.dataset, self.draws, self.folder = load_writers(sources), draws, folder
         self.padded = list(map(pad_profile, self.dataset.signatures))
         self.folds = [Weights.load(folder / f"{fold}.npz") for fold in range(FOLDS)]
+        self._templates: dict[tuple[int, ...], Template | None] = {}
 
     def each(
         self,
-        work: Callable[[Enrolment, WriterModel, Weights], Result],
-        protocol: FieldProtocol,
+        work: Callable[[Case], Result],
+        protocol: FieldProtocol = "later-visit",
+        draws: int = FEW_DRAWS,
         count: int = 5,
     ) -> list[Result]:
-        def job(enrolment: Enrolment, weights: Weights) -> Result:
-            return work(enrolment, enrol(self.references(enrolment), weights=weights), weights)
-
-        jobs = [
+        """`work` on each enrolment that is not refused. The same references are enrolled only once."""
+        drawn = [
             (enrolment, weights)
             for fold, weights in enumerate(self.folds)
             for enrolment in draw_enrolments(
-                held_out(self.dataset, fold), protocol, draws=self.draws, references=count
+                held_out(self.dataset, fold), protocol, draws=draws, references=count
             )
         ]
-        return map_jobs(lambda pair: job(*pair), jobs, progress=protocol)
+        new = [pair for pair in drawn if pair[0].references not in self._templates]
+        for (enrolment, _), template in zip(new, map_jobs(lambda pair: self._enrol(*pair), new), strict=True):
+            self._templates[enrolment.references] = template
+        cases = [
+            Case(one, weights, made) for one, weights in drawn if (made := self._templates[one.references])
+        ]
+        if len(cases) < len(drawn):
+            print(f"\nEnrolments refused, and in no rate below: {len(drawn) - len(cases)} of {len(drawn)}")
+        return map_jobs(work, cases, progress=protocol)
 
-    def references(self, enrolment: Enrolment) -> list[Signature]:
-        return [self.padded[index] for index in enrolment.references]
+    def scored(self, case: Case, model: WriterModel, queries: Sequence[Signature] = ()) -> Scored | Refused:
+        return score_enrolment(case.enrolment, queries or self.padded, lambda _: model)
 
-    def scored(self, enrolment: Enrolment, model: WriterModel, queries: Sequence[Signature] = ()) -> Scored:
-        outcome = score_enrolment(enrolment, queries or self.padded, lambda _: model)
-        assert isinstance(outcome, Scored)
-        return outcome
-
-    def report(self, protocol: FieldProtocol, count: int = 5) -> Report:
+    def report(self, protocol: FieldProtocol, draws: int, count: int = 5) -> Report:
         return summarise(
-            protocol, self.each(lambda each, model, _: self.scored(each, model), protocol, count)
+            protocol, self.each(lambda case: self.scored(case, case.model()), protocol, draws, count)
         )
+
+    def _enrol(self, enrolment: Enrolment, weights: Weights) -> Template | None:
+        with suppress(EnrolmentError):
+            return Template.from_bytes(
+                enrol(enrolment.signatures(self.padded)[0], weights=weights).to_bytes()
+            )
+        return None
 
 
 def show(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -83,146 +115,234 @@ def show_variants(title: str, results: Sequence[Variants]) -> None:
         data = summarise(name, [each[name] for each in results]).data
         errors = (rate["percent"] for rate in data["levels"]["standard"].values())
         rows.append((name, *data["eer_percent"].values(), *errors, data["mean_kernels"]))
-    show(
-        title,
-        ("", "Skilled EER", "Random EER", "Refused", "Skilled accepted", "Random accepted", "Kernels"),
-        rows,
-    )
+    headers = ("", "Skilled EER", "Random EER", "Refused", "Skilled accepted", "Random accepted", "Kernels")
+    show(title, headers, rows)
 
 
-def protocols(study: Study, pictures: Path) -> None:
-    reports = {name: study.report(name) for name in ("later-visit", "any-visit", "ageing")}
+def sales(study: Study) -> None:
+    visits = study.each(lambda case: run_sales(case.enrolment, study.padded, case.model()), draws=study.draws)
+    print("\n" + summarise_sales("sales", visits).text())
+
+
+def protocols(study: Study) -> None:
+    reports = {name: study.report(name, study.draws) for name in ("later-visit", "any-visit", "ageing")}
     rows = [(name, *map(with_interval, each.data["eer"].values())) for name, each in reports.items()]
     show("Equal error rates", ("Protocol", "Skilled", "Random"), rows)
     for name, each in reports.items():
         rows = [(level, *map(with_interval, rates.values())) for level, rates in each.data["levels"].items()]
         show(f"Levels, {name}", ("Level", "Refused", "Skilled accepted", "Random accepted"), rows)
         print(*each.notes, sep="\n")
-    chosen = [each["kernels"] for each in reports["later-visit"].data["chosen"].values()]
-    favourites = {frozenset(sorted(shares, key=shares.__getitem__)[-3:]) for shares in chosen}
-    print(f"Different sets of three favourite kernels among {len(chosen)} writers: {len(favourites)}")
     curves = {name: each.pictures["det"].curves["skilled forgeries"] for name, each in reports.items()}  # type: ignore[union-attr]
     title = "Skilled forgeries, SVC2004, writers held out, pad profile"
-    write_pictures(replace(reports["later-visit"], pictures={"det": DetCurves(title, curves)}), pictures)
+    write_pictures(replace(reports["later-visit"], pictures={"det": DetCurves(title, curves)}), study.folder)
 
 
-def counts(study: Study, _: Path) -> None:
+def rates(study: Study) -> None:
+    asked = (LEAST_RATE, 0.01, 0.02, 0.03, 0.05, MOST_RATE)
+
+    def errors(case: Case) -> list[list[float]]:
+        distance, limit = case.model().scorer.distance, case.weights.calibration.limit
+        genuine, skilled = (
+            np.array(list(map(distance, case.tried(kind, study.padded)))) for kind in KINDS[:2]
+        )
+        return [
+            [100 * rate, 100 * np.mean(skilled <= limit(rate)), 100 * np.mean(genuine > limit(rate))]
+            for rate in asked
+        ]
+
+    rows = np.mean(study.each(errors, draws=study.draws), axis=0)
+    show("By the false accept rate asked for, later-visit", ("Asked", "Skilled accepted", "Refused"), rows)
+
+
+def counts(study: Study) -> None:
     rows = []
-    for protocol, count in (*(("later-visit", count) for count in (3, 5, 8, 10)), ("any-visit", 12)):
-        data = study.report(protocol, count).data
+    for count in (3, 5, 10):
+        data = study.report("later-visit", FEW_DRAWS, count).data
         accepted = (data["levels"][level]["skilled_accepted"]["percent"] for level in LEVELS)
         refused = data["levels"]["standard"]["genuine_refused"]["percent"]
-        rows.append((f"{count}, {protocol}", data["eer_percent"]["skilled"], *accepted, refused))
+        rows.append((count, data["eer_percent"]["skilled"], *accepted, refused))
     show("By number of references", ("References", "Skilled EER", *LEVELS, "Refused at standard"), rows)
 
 
-def parts(study: Study, _: Path) -> None:
-    full = list(map(rounded, study.dataset.signatures))
+def parts(study: Study) -> None:
+    full = [rounded(each).replace(azimuth=None, altitude=None) for each in study.dataset.signatures]
 
-    def variants(enrolment: Enrolment, model: WriterModel, weights: Weights) -> Variants:
-        def choosing(**choices: Any) -> WriterModel:
-            recipe = Template.from_bytes(model.to_bytes())
-            return WriterModel(msgspec.structs.replace(recipe, allowances={}, **choices), weights)
+    def variants(case: Case) -> Variants:
+        def choosing(*names: str) -> WriterModel:
+            selection = msgspec.structs.replace(case.template.selection, kernels=dict.fromkeys(names, 1.0))
+            return WriterModel(msgspec.structs.replace(case.template, selection=selection), case.weights)
 
-        def without(part: str) -> WriterModel:
-            calibration = msgspec.structs.replace(weights.calibration, **{part: 0.0})
-            changed = replace(weights, calibration=calibration)
-            return WriterModel(
-                msgspec.structs.replace(Template.from_bytes(model.to_bytes()), weights=changed.id), changed
-            )
-
-        plain = [kernel.name for kernel in weights.candidates(pruned=False) if not kernel.needs]
-        best = sorted(plain, key=lambda name: -weights.scales[name].prior)
-        papers = {name: weights.scales[name].prior for name in best if name.startswith("K")}
         models = {
-            "as shipped": model,
-            "unpruned": enrol(study.references(enrolment), prune=False, weights=weights),
-            "the same three kernels for all": choosing(kernels=dict.fromkeys(best[:3], 1.0)),
-            "the heaviest kernel alone": choosing(kernels={next(iter(model.kernels)): 1.0}),
-            "no learned kernels": choosing(kernels=papers),
-            "every feature": choosing(features=list(NAMES)),
-            "no features": without("features"),
-            "no slowness": without("slowness"),
-            "no shape": without("shape"),
+            "as shipped": case.model(),
+            "no feature stage": case.model(stranger=-UNBOUNDED),
+            "the heaviest kernel alone": choosing(next(iter(case.model().kernels))),
+            "L1 to L3 for every writer": choosing("L1", "L2", "L3"),
+            "the paper's K7 and K8 alone": choosing("K7", "K8"),
         }
-        pressed = enrol([full[index] for index in enrolment.references], weights=weights)
-        scored = {name: study.scored(enrolment, each) for name, each in models.items()}
-        return scored | {"with pressure": study.scored(enrolment, pressed, full)}
+        scored = {name: study.scored(case, each) for name, each in models.items()}
+        build = partial(enrol, weights=case.weights)
+        return scored | {
+            "unpruned": score_enrolment(case.enrolment, study.padded, partial(build, prune=False)),
+            "with pressure": score_enrolment(case.enrolment, full, build),
+        }
 
-    show_variants("What each part adds, later-visit", study.each(variants, "later-visit"))
+    def first_stage(case: Case) -> list[float]:
+        """The share of each kind that it ends, and the microseconds of scoring with it and without."""
+        scorers = [case.model().scorer, case.model(stranger=-UNBOUNDED).scorer]
+        row = []
+        for inks in (case.tried(kind, study.padded) for kind in KINDS):
+            row.append(100 * np.mean([np.isinf(each.distance(ink)) for ink in inks for each in scorers]) * 2)
+            for scorer in scorers:
+                started = time.process_time()
+                list(map(scorer.distance, inks))
+                row.append(1e6 * (time.process_time() - started) / len(inks))
+        return row
+
+    show_variants("What each part adds, later-visit", study.each(variants))
+    rows = zip(KINDS, *np.mean(study.each(first_stage), axis=0).reshape(len(KINDS), -1).T, strict=True)
+    show("The feature stage", ("", "Ended, %", "µs", "µs if it ends none"), rows)
+    sizes = study.each(
+        lambda case: (len(case.model().kernels), len(case.model().features)), draws=study.draws
+    )
+    kernels, features = np.transpose(sizes)
+    print(f"Models with 0, 1, 2... kernels: {np.bincount(kernels)}")
+    print(f"Features, least to most by quarters: {np.quantile(features, np.linspace(0, 1, 5))}")
 
 
-def pads(study: Study, _: Path) -> None:
-    rng, changes = np.random.default_rng(0), PADS | {"signature_pad's defaults": thinned}
+def pads(study: Study) -> None:
+    rng = np.random.default_rng(0)
     queries = {
-        name: [change(each, rng) for each in study.dataset.signatures] for name, change in changes.items()
+        name: [change(each, rng) for each in study.dataset.signatures] for name, change in PADS.items()
     }
     results = study.each(
-        lambda enrolment, model, _: {
-            name: study.scored(enrolment, model, each) for name, each in queries.items()
-        },
-        "later-visit",
+        lambda case: {name: study.scored(case, case.model(), each) for name, each in queries.items()}
     )
     show_variants("Enrolled on the plain pad and verified on another, later-visit", results)
 
 
-def learning(study: Study, _: Path) -> None:
-    def self_taught(enrolment: Enrolment, model: WriterModel, level: Level) -> Scored:
-        scored = study.scored(enrolment, model)
-        for turn, trial in enumerate(enrolment.trials):
-            verdict = model.verify(study.padded[trial.signature], level)
-            scored.scores[turn] = verdict.score
-            if verdict.outcome == "accept":
-                model = model.updated(study.padded[trial.signature])
-        return scored
+def browsers(study: Study) -> None:
+    rng = np.random.default_rng(0)
+    thin = [thinned(each, rng) for each in study.dataset.signatures]
 
-    def variants(enrolment: Enrolment, model: WriterModel, _: Weights) -> Variants:
-        mistaken = next(trial for trial in enrolment.trials if trial.kind == "skilled")
-        others = replace(enrolment, trials=tuple(trial for trial in enrolment.trials if trial != mistaken))
-        poisoned = model
-        with suppress(UnlikeError):
-            poisoned = model.updated(study.padded[mistaken.signature])
-        return {
-            "learning nothing": study.scored(enrolment, model),
-            "learning every accept": self_taught(enrolment, model, "standard"),
-            "learning strict accepts": self_taught(enrolment, model, "strict"),
-            "after confirming one forgery": study.scored(others, poisoned),
+    def variants(case: Case) -> Variants:
+        scored = {
+            "pad, pad": study.scored(case, case.model()),
+            "pad, browser": study.scored(case, case.model(), thin),
+        }
+        try:
+            model = enrol(case.enrolment.signatures(thin)[0], weights=case.weights)
+        except EnrolmentError as error:
+            return scored | dict.fromkeys(
+                ("browser, pad", "browser, browser"), Refused(case.enrolment, str(error))
+            )
+        return scored | {
+            "browser, pad": study.scored(case, model),
+            "browser, browser": study.scored(case, model, thin),
         }
 
-    show_variants("Learning without a caller's word, later-visit", study.each(variants, "later-visit"))
+    show_variants(
+        "The references' source, then the signature's, later-visit", study.each(variants, draws=study.draws)
+    )
 
 
-def guards(study: Study, _: Path) -> None:
-    def caught(enrolment: Enrolment, model: WriterModel, weights: Weights) -> list[float]:
-        scores = study.scored(enrolment, model).scores
-        kinds = np.array([trial.kind for trial in enrolment.trials])
-        unlike = [float(np.mean(scores[kinds == kind] < weights.calibration.unlike)) for kind in KINDS]
-        intruders = [next(t.signature for t in enrolment.trials if t.kind == kind) for kind in KINDS[1:]]
-        mixed = ([*study.references(enrolment)[:4], study.padded[each]] for each in intruders)
-        whole = [study.padded[trial.signature] for trial in enrolment.trials if trial.kind == "genuine"]
-        passed = (
-            np.mean(
-                [
-                    model.verify(kept(each, slice(int(share * len(each))))).outcome == "accept"
-                    for each in whole
-                ]
-            )
-            for share in (0.5, 0.75)
-        )
+def forgeries(study: Study) -> None:
+    def variants(case: Case) -> Variants:
+        def knowing(known: Sequence[int], untested: Sequence[int]) -> Scored | Refused:
+            model = case.model().with_forgeries(pack_ink(study.padded[at]) for at in known)
+            trials = tuple(trial for trial in case.enrolment.trials if trial.signature not in untested)
+            return study.scored(case._replace(enrolment=replace(case.enrolment, trials=trials)), model)
+
+        genuine, skilled = ([at for at, its in case.enrolment.trials if its == kind] for kind in KINDS[:2])
+        # SVC2004 does not say who forged what, but each forger's attempts seem to be numbered together.
+        block = sorted(skilled)[5 * (case.enrolment.draw % 4) :][:5]
+        return {
+            "none": knowing([], skilled[:5]),
+            "one": knowing(skilled[:1], skilled[:5]),
+            "five": knowing(skilled[:5], skilled[:5]),
+            "five numbered together": knowing(block, block),
+            "one that was in truth genuine": knowing(genuine[:1], [genuine[0], *skilled[:5]]),
+        }
+
+    show_variants("Known forgeries, later-visit", study.each(variants, draws=4))
+
+
+def returns(study: Study) -> None:
+    """A forger comes twenty times, and the customer never does."""
+
+    def accepted(case: Case) -> dict[str, list[bool]]:
+        fixed, default, eager = case.model(), Till(case.model()), Till(case.model())
+        ways: dict[str, list[bool]] = {"nothing": [], "clear accepts, as shipped": [], "every accept": []}
+        for ink in case.tried("skilled", study.padded):
+            outcomes = [fixed.verify(ink).outcome == "accept", default.visit([ink]) is not None]
+            outcomes.append(eager.model.verify(ink).outcome == "accept")
+            if outcomes[-1]:
+                eager.learn(TemplateUpdate(pack_ink(ink), "accepted"))
+            for way, outcome in zip(ways.values(), outcomes, strict=True):
+                way.append(outcome)
+        return ways
+
+    writers, results = zip(
+        *study.each(lambda c: (c.enrolment.writer, accepted(c)), draws=study.draws), strict=True
+    )
+    rows = [
+        [way]
+        + [
+            with_interval(error_rate(np.repeat(writers, 5), np.ravel(visits)).to_json())
+            for visits in np.split(np.array([each[way] for each in results]), 4, axis=1)
+        ]
+        for way in results[0]
+    ]
+    show("A returning forger's visits that are accepted", ("Learning", "1-5", "6-10", "11-15", "16-20"), rows)
+
+
+def guards(study: Study) -> None:
+    def caught(case: Case) -> list[float]:
+        model, (references, _) = case.model(), case.enrolment.signatures(study.padded)
+        tried = [case.tried(kind, study.padded) for kind in KINDS]
+
+        def refuses(ink: Signature) -> bool:
+            with suppress(UnlikeError):
+                return not model.update_from(ink)
+            return True
+
+        def names(inks: Sequence[Signature]) -> bool:
+            with suppress(EnrolmentError):
+                return len(inks) - 1 in enrol(inks, weights=case.weights).outliers
+            return True
+
+        cut = ([kept(ink, slice(int(share * len(ink)))) for ink in tried[0]] for share in (0.5, 0.75))
         return [
-            *passed,
-            *unlike,
-            bool(model.outliers),
-            *(4 in enrol(each, weights=weights).outliers for each in mixed),
+            *(np.mean([model.verify(ink).outcome == "accept" for ink in inks]) for inks in cut),
+            *(np.mean(list(map(refuses, inks))) for inks in tried),
+            *(names([*references[:4], last]) for last in (references[4], tried[1][0], tried[2][0])),
         ]
 
-    shares = 100 * np.mean(study.each(caught, "later-visit"), axis=0)
+    shares = 100 * np.mean(study.each(caught), axis=0)
     rows = [("refused as too unlike to learn", *shares[2:5]), ("named as an outlier", *shares[5:])]
     show("Guards, later-visit", ("", *KINDS), rows)
     print("Accepted: {:.2f}% of first halves, and {:.2f}% of first three quarters".format(*shares[:2]))
 
 
-SECTIONS = {section.__name__: section for section in (protocols, counts, parts, pads, learning, guards)}
+def task2(study: Study) -> None:
+    """The kernel paper's trials, as recorded. Task 2 must be the first source."""
+    writers = study.dataset.writers[:TASK_2_WRITERS]
+    jobs = [
+        (enrolment, partial(enrol, weights=study.folds[at % FOLDS]))
+        for draw in range(5)
+        for at, enrolment in enumerate(split(writers, 0, draw)[1])
+    ]
+    outcomes = map_jobs(lambda job: score_enrolment(job[0], study.dataset.signatures, job[1]), jobs)
+    rate = terminal_error(outcomes)
+    print(
+        f"\nTask 2, a terminal's model: {rate.percent:.3f}% ({rate.interval}), {rate.errors} of {rate.trials}"
+    )
+    show_variants("Task 2", [{"five known forgeries": each} for each in outcomes])
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (sales, protocols, rates, counts, parts, pads, browsers, forgeries, returns, guards, task2)
+}
 
 
 @click.command()
@@ -235,7 +355,7 @@ SECTIONS = {section.__name__: section for section in (protocols, counts, parts, 
 def main(sources: tuple[Path, ...], folder: Path, draws: int, only: tuple[str, ...]) -> None:
     study = Study(sources, folder, draws)
     for name in only or SECTIONS:
-        SECTIONS[name](study, folder)
+        SECTIONS[name](study)
 
 
 if __name__ == "__main__":

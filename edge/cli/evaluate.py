@@ -14,7 +14,9 @@ MAX_DRAWS = 100
 @click.argument("dataset", type=click.Path(path_type=Path))
 @click.option(
     "--protocol",
-    type=click.Choice(["later-visit", "any-visit", "ageing", "tatarchuk", "bae"], case_sensitive=False),
+    type=click.Choice(
+        ["later-visit", "any-visit", "ageing", "sales", "tatarchuk", "bae"], case_sensitive=False
+    ),
     default="later-visit",
     show_default=True,
     help="Which signatures enrol and which test. The last two rerun a paper's experiment.",
@@ -25,6 +27,9 @@ MAX_DRAWS = 100
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Fixes the draws.")
 @click.option(
     "--references", type=click.IntRange(3, 12), help="Signatures to enrol on.  [default: 5; bae 10]"
+)
+@click.option(
+    "--forgeries", type=click.IntRange(0, 10), help="Skilled forgeries to enrol as known ones.  [default: 0]"
 )
 @click.option(
     "--profile",
@@ -45,6 +50,7 @@ def evaluate(
     draws: int | None,
     seed: int,
     references: int | None,
+    forgeries: int | None,
     profile: str | None,
     workers: int | None,
     pictures: Path | None,
@@ -64,6 +70,8 @@ def evaluate(
         raise click.UsageError(
             "tatarchuk trains on the paper's numbers of signatures: leave out --references"
         )
+    if forgeries and protocol in ("tatarchuk", "bae"):
+        raise click.UsageError(f"{protocol} uses forgeries as its paper does: leave out --forgeries")
     signatures = load_dataset(dataset)
     if pictures:
         # Pictures that were asked for fail now, and not after minutes of scoring.
@@ -76,6 +84,7 @@ def evaluate(
         draws=draws,
         seed=seed,
         references=references,
+        forgeries=forgeries,
         profile=profile,
         progress=True,
         workers=workers,
@@ -84,7 +93,7 @@ def evaluate(
         print_json(report.to_json())
     else:
         click.echo(report.text())
-    if no_pictures:
+    if no_pictures or not report.pictures:
         return
     if not find_spec("matplotlib"):
         say("No pictures: they need matplotlib, which Penward's `plot` extra brings.")

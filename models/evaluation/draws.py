@@ -1,6 +1,7 @@
 """Who is enrolled on which signatures and tested on which: seeded, and apart from any scoring."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from penward.models.errors import DatasetError
 from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.signature import Signature
 
 FieldProtocol = Literal["later-visit", "any-visit", "ageing"]
 Kind = Literal["genuine", "skilled", "random"]
@@ -26,7 +28,7 @@ class Trial(NamedTuple):
 class Enrolment:
     """One writer in one draw. Signatures are indices into `Dataset.signatures`.
 
-    With `confirms`, the order of the trials matters: each genuine one is learnt after it is scored.
+    With `confirms`, the order of the trials matters: each genuine one is learned after it is scored.
     """
 
     writer: str
@@ -34,6 +36,11 @@ class Enrolment:
     references: tuple[int, ...]
     trials: tuple[Trial, ...]
     confirms: bool = False
+    forgeries: tuple[int, ...] = ()  # those that are known at enrolment, and so are not among the trials
+
+    def signatures(self, pool: Sequence[Signature]) -> tuple[list[Signature], list[Signature]]:
+        """The references and the known forgeries."""
+        return [pool[at] for at in self.references], [pool[at] for at in self.forgeries]
 
 
 def generator(seed: int, draw: int, writer: Writer) -> np.random.Generator:
@@ -63,11 +70,17 @@ def with_enough(dataset: Dataset, protocol: str, genuine: int, advice: str = "")
 
 
 def draw_enrolments(
-    dataset: Dataset, protocol: FieldProtocol, *, draws: int = 10, seed: int = 0, references: int = 5
+    dataset: Dataset,
+    protocol: FieldProtocol,
+    *,
+    draws: int = 10,
+    seed: int = 0,
+    references: int = 5,
+    forgeries: int = 0,
 ) -> list[Enrolment]:
     """Every writer that has a genuine signature to spare for testing, in every draw."""
     return [
-        _enrolment(dataset, writer, protocol, draw, generator(seed, draw, writer), references)
+        _enrolment(dataset, writer, protocol, draw, generator(seed, draw, writer), references, forgeries)
         for draw in range(draws)
         for writer in dataset.writers
         if len(writer.genuine) > references
@@ -75,7 +88,13 @@ def draw_enrolments(
 
 
 def _enrolment(
-    dataset: Dataset, writer: Writer, protocol: FieldProtocol, draw: int, rng: np.random.Generator, count: int
+    dataset: Dataset,
+    writer: Writer,
+    protocol: FieldProtocol,
+    draw: int,
+    rng: np.random.Generator,
+    count: int,
+    known: int,
 ) -> Enrolment:
     if protocol == "any-visit":
         references = pick(rng, writer.genuine, count)
@@ -85,7 +104,8 @@ def _enrolment(
         visit = max(count, writer.first_visit if writer.first_visit < len(writer.genuine) else 0)
         references = pick(rng, writer.genuine[:visit], count)
         tests = list(writer.genuine[visit:])
-    skilled = rng.permutation(writer.forgeries).tolist()
+    shuffled = rng.permutation(writer.forgeries).tolist()
+    skilled = shuffled[known:]
     random = _random_forgeries(dataset, writer, rng)
     trials: list[Trial] = []
     # Forgeries are spread evenly before the genuine tests: two of each kind on SVC2004.
@@ -94,7 +114,9 @@ def _enrolment(
             start, stop = (len(forgeries) * step // len(tests) for step in (turn, turn + 1))
             trials += [Trial(index, kind) for index in forgeries[start:stop]]
         trials.append(Trial(test, "genuine"))
-    return Enrolment(writer.name, draw, references, tuple(trials), confirms=protocol == "ageing")
+    return Enrolment(
+        writer.name, draw, references, tuple(trials), protocol == "ageing", tuple(shuffled[:known])
+    )
 
 
 def _random_forgeries(dataset: Dataset, writer: Writer, rng: np.random.Generator) -> list[int]:

@@ -1,4 +1,4 @@
-"""The protocols of a terminal in the field: a few genuine references, and no forgeries to learn from."""
+"""The protocols of a terminal in the field: a few genuine references, and one signature to each decision."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ from penward.models.evaluation.report import (
     Table,
     mean_shares,
 )
-from penward.models.evaluation.scoring import Enrol, Refused, Scored, score_enrolment
+from penward.models.evaluation.scoring import Enrol, Refused, Scored, refusal_notes, score_enrolment
 from penward.models.verdict import LEVELS, Level
 
 _ERRORS: dict[Kind, str] = {
@@ -45,12 +45,15 @@ def evaluate_field(
     draws: int = 10,
     seed: int = 0,
     references: int = 5,
+    forgeries: int = 0,
     progress: bool = False,
     workers: int | None = None,
 ) -> Report:
     """Run later-visit, any-visit or ageing on the signatures as they are given."""
     usable, notes = with_enough(dataset, protocol, references + 1, FEWER_REFERENCES)
-    enrolments = draw_enrolments(dataset, protocol, draws=draws, seed=seed, references=references)
+    enrolments = draw_enrolments(
+        dataset, protocol, draws=draws, seed=seed, references=references, forgeries=forgeries
+    )
     if all(trial.kind == "genuine" for enrolment in enrolments for trial in enrolment.trials):
         raise DatasetError(
             f"{protocol} needs forgeries to test, and {dataset.name} has none",
@@ -70,8 +73,7 @@ def summarise(title: str, outcomes: Sequence[Scored | Refused]) -> Report:
     """The report on enrolments already scored, which may come from several folds."""
     scored = [outcome for outcome in outcomes if isinstance(outcome, Scored)]
     refused = [outcome for outcome in outcomes if isinstance(outcome, Refused)]
-    if not scored:
-        raise DatasetError(f"every enrolment was refused; {refused[0].enrolment.writer}: {refused[0].reason}")
+    refusals = refusal_notes(refused, len(outcomes))
     scores = Scores.of([each.enrolment for each in scored], [each.scores for each in scored])
     kinds = scores.kinds
     eers = {kind: scores.eer(kind) for kind in kinds[1:]}
@@ -89,10 +91,7 @@ def summarise(title: str, outcomes: Sequence[Scored | Refused]) -> Report:
         "trials": {kind: len(scores.of_kind(kind)) for kind in KINDS},
         "retries": {kind: int((scores.of_kind(kind) == UNSCORED).sum()) for kind in KINDS},
         "enrolments": len(outcomes),
-        "enrolments_refused": [
-            {"writer": each.enrolment.writer, "draw": each.enrolment.draw, "reason": each.reason}
-            for each in refused
-        ],
+        "enrolments_refused": [each.to_json() for each in refused],
         "confirmations_refused": sum(each.confirmations_refused for each in scored),
         "mean_kernels": float(np.mean([len(each.kernels) for each in scored])),
         "mean_features": float(np.mean([len(each.features) for each in scored])),
@@ -110,7 +109,7 @@ def summarise(title: str, outcomes: Sequence[Scored | Refused]) -> Report:
         "features": Choices("Features chosen for each writer", features, "share of the draws"),
     }
     tables = [_eer_table(eers, data["trials"]), _level_table(levels)]
-    return Report(title, tables, data, _notes(data, scored[0].enrolment.confirms, refused), pictures)
+    return Report(title, tables, data, _notes(data, scored[0].enrolment.confirms, refusals), pictures)
 
 
 def _errors_at(level: Level, scored: list[Scored], scores: Scores, kinds: list[Kind]) -> dict[Kind, Rate]:
@@ -147,18 +146,14 @@ def _level_table(levels: dict[Level, dict[Kind, Rate]]) -> Table:
     return Table("Errors at each level", ["Level", "%", "95% interval", "Count"], rows)
 
 
-def _notes(data: dict[str, Any], confirms: bool, refused: list[Refused]) -> list[str]:
+def _notes(data: dict[str, Any], confirms: bool, refusals: list[str]) -> list[str]:
     retries = data["retries"]
     notes = [
         f"Retries, counted as rejections: {retries['genuine']} genuine, "
         f"{retries['skilled'] + retries['random']} forged. "
         f"The mean model holds {data['mean_kernels']:.1f} kernels and {data['mean_features']:.1f} features.",
-        f"Enrolments refused: {len(refused)} of {data['enrolments']}.",
+        *refusals,
     ]
-    if refused:
-        reasons = list({each.enrolment.writer: each.reason for each in refused}.items())
-        notes[-1] += " Their trials are in no rate above."
-        notes += [f"Refused, {writer}: {reason}" for writer, reason in reasons[:10]]
     if confirms:
         notes.append(f"Confirmations refused as too unlike the writer: {data['confirmations_refused']}.")
     return notes

@@ -74,7 +74,8 @@ def split(writers: Sequence[Writer], seed: int, draw: int) -> tuple[list[int], l
             *(Trial(int(rng.choice(others)), "random") for others in spare if others is not own),
         )
         references = tuple(index for index in writer.genuine if index not in own)
-        enrolments.append(Enrolment(writer.name, draw, references, trials))
+        known = tuple(index for index in writer.forgeries if index in training)
+        enrolments.append(Enrolment(writer.name, draw, references, trials, forgeries=known))
     return training, enrolments
 
 

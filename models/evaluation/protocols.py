@@ -11,6 +11,7 @@ from penward.models.evaluation.draws import FieldProtocol
 from penward.models.evaluation.field import evaluate_field
 from penward.models.evaluation.profile import checksum, pad_profile
 from penward.models.evaluation.report import Report
+from penward.models.evaluation.sales import evaluate_sales
 from penward.models.evaluation.tatarchuk import evaluate_tatarchuk
 from penward.models.verifier.enrolment import enrol
 from penward.models.verifier.weights import shipped
@@ -32,7 +33,8 @@ _PROTOCOLS = {
         name: _Protocol(partial(evaluate_field, protocol=name, enrol=enrol))
         for name in get_args(FieldProtocol)
     },
-    "tatarchuk": _Protocol(evaluate_tatarchuk, draws=5, profile="full"),
+    "sales": _Protocol(evaluate_sales),
+    "tatarchuk": _Protocol(partial(evaluate_tatarchuk, enrol=enrol), draws=5, profile="full"),
     "bae": _Protocol(evaluate_bae),
 }
 
@@ -44,6 +46,7 @@ def run_protocol(
     draws: int | None = None,
     seed: int = 0,
     references: int | None = None,
+    forgeries: int | None = None,
     profile: str | None = None,
     progress: bool = False,
     workers: int | None = None,
@@ -52,11 +55,11 @@ def run_protocol(
     protocol = _PROTOCOLS[name]
     draws, profile = draws or protocol.draws, profile or protocol.profile
     notes = [_PROFILES[profile]]
-    seen = _trained_on(dataset) if name in get_args(FieldProtocol) else []
+    seen = _trained_on(dataset) if name != "bae" else []
     if seen:
         notes.append(
             f"The shipped weights were trained on {len(seen)} of these {len(dataset.writers)} writers, so "
-            "these figures are better than new writers would get. docs/accuracy.md has fair ones."
+            "the figures that use them are better than new writers would get. docs/accuracy.md has fair ones."
         )
     if dataset.ignored:
         notes.append(
@@ -68,7 +71,7 @@ def run_protocol(
         seed=seed,
         progress=progress,
         workers=workers,
-        **({"references": references} if references else {}),
+        **{name: count for name, count in (("references", references), ("forgeries", forgeries)) if count},
     )
     settings = {"protocol": name, "dataset": dataset.name, "profile": profile, "draws": draws, "seed": seed}
     return replace(

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from penward.models.errors import EnrolmentError, UnlikeError
+from penward.models.errors import DatasetError, EnrolmentError, UnlikeError
 from penward.models.evaluation.draws import Enrolment
 from penward.models.evaluation.rates import UNSCORED
 from penward.models.signature import Floats, Signature
@@ -27,7 +27,7 @@ class Model(Protocol):
     def updated(self, signature: Signature) -> Self: ...
 
 
-Enrol = Callable[[list[Signature]], Model]
+Enrol = Callable[..., Model]  # takes the references, and `forgeries` if any are known
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,24 @@ class Refused:
     enrolment: Enrolment
     reason: str
 
+    def to_json(self) -> dict[str, object]:
+        return {"writer": self.enrolment.writer, "draw": self.enrolment.draw, "reason": self.reason}
+
+
+def refusal_notes(refused: Sequence[Refused], enrolments: int) -> list[str]:
+    """Raises DatasetError if no enrolment is left."""
+    reasons = [f"{name}: {why}" for name, why in {e.enrolment.writer: e.reason for e in refused}.items()]
+    if len(refused) == enrolments:
+        raise DatasetError(f"every enrolment was refused; {reasons[0]}")
+    left_out = " Their trials are in no rate above." if refused else ""
+    count = f"Enrolments refused: {len(refused)} of {enrolments}.{left_out}"
+    return [count, *(f"Refused, {reason}" for reason in reasons[:10])]
+
 
 def score_enrolment(enrolment: Enrolment, signatures: Sequence[Signature], enrol: Enrol) -> Scored | Refused:
-    references = [signatures[index] for index in enrolment.references]
+    references, forgeries = enrolment.signatures(signatures)
     try:
-        model = enrolled = enrol(references)
+        model = enrolled = enrol(references, forgeries=forgeries) if forgeries else enrol(references)
     except EnrolmentError as error:
         return Refused(enrolment, str(error))
     scores = np.empty(len(enrolment.trials))

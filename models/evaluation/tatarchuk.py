@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
@@ -21,7 +22,8 @@ from penward.models.evaluation.kernel_trials import (
     run_draw,
     split,
 )
-from penward.models.evaluation.rates import Rate, Scores, error_rate
+from penward.models.evaluation.parallel import map_jobs
+from penward.models.evaluation.rates import UNSCORED, Rate, Scores, error_rate
 from penward.models.evaluation.report import (
     Choices,
     DetCurves,
@@ -31,12 +33,14 @@ from penward.models.evaluation.report import (
     Table,
     mean_shares,
 )
+from penward.models.evaluation.scoring import Enrol, Refused, Scored, score_enrolment
 from penward.models.fusion import SELECTIVITIES
 from penward.models.kernels import KERNELS
 from penward.models.signature import OPTIONAL_CHANNELS, Flags, Floats
 
 # Training takes the cube of the writers, so a larger set is run in groups of about the paper's size.
 MAX_GROUP = 60
+TERMINAL = "terminal"
 
 # The paper's Table 2: the error in percent, and for how many of its 40 writers the kernel was relevant.
 PAPER: dict[str, tuple[float, int | None]] = {
@@ -74,9 +78,18 @@ _LEGEND = (
 
 
 def evaluate_tatarchuk(
-    dataset: Dataset, *, draws: int = 5, seed: int = 0, progress: bool = False, workers: int | None = None
+    dataset: Dataset,
+    *,
+    enrol: Enrol | None = None,
+    draws: int = 5,
+    seed: int = 0,
+    progress: bool = False,
+    workers: int | None = None,
 ) -> Report:
-    """Each kernel alone, plain fusion and selective fusion, on the channels that all the signatures have."""
+    """Each kernel alone, plain fusion and selective fusion, on the channels that all the signatures have.
+
+    With `enrol`, the model that it makes of the same genuine signatures and forgeries takes the same trials.
+    """
     writers, notes = _with_enough(dataset)
     signatures = [dataset.signatures[index] for writer in writers for index in _all_of(writer)]
     lacking = dict.fromkeys(
@@ -101,7 +114,31 @@ def evaluate_tatarchuk(
             label = f"draw {draw + 1} of {draws}" if progress else None
             tested += run_draw(distances, *split(group, seed, draw), label=label, workers=workers)
     title = dataset.only(writers).title("tatarchuk", draws=draws, seed=seed)
-    return _report(title, tested, names, draws, [_LEGEND, *notes])
+    report = _report(title, tested, names, draws, [_LEGEND, *notes])
+    if not enrol:
+        return report
+    outcomes = map_jobs(
+        lambda each: score_enrolment(each.enrolment, dataset.signatures, enrol),
+        tested,
+        progress="a terminal's model" if progress else None,
+        workers=workers,
+    )
+    rate = terminal_error(outcomes)
+    row = ["Pruned, at the default level", f"{rate.percent:.3f}", rate.interval, rate.errors]
+    table = Table("The model that a terminal would store", ["", "Ours, %", "95% interval", "Errors"], [row])
+    report.data["error_percent"][TERMINAL], report.data["rates"][TERMINAL] = rate.percent, rate.to_json()
+    return replace(report, tables=[*report.tables, table])
+
+
+def terminal_error(outcomes: Sequence[Scored | Refused]) -> Rate:
+    """At the default level. Where the enrolment was refused, every genuine trial is an error."""
+    margins = (
+        each.scores - each.thresholds["standard"]
+        if isinstance(each, Scored)
+        else np.full(len(each.enrolment.trials), UNSCORED)
+        for each in outcomes
+    )
+    return _error(Scores.of([each.enrolment for each in outcomes], margins))
 
 
 def _all_of(writer: Writer) -> tuple[int, ...]:

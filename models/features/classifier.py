@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ PRIOR_REFERENCES = 10
 SHRINKAGE = 0.3
 # No writer is taken to be steadier than this share of the variance over everyone.
 _STEADIEST = 1e-3
+# One more pen lift can throw the features of the first or last stroke far out, which no Gaussian allows for.
+_MOST_DEVIATIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,11 @@ class MaximumLikelihood:
         ratios = self.writer.log_densities(rows) - self.others.log_densities(rows)
         return ratios / np.arange(1, ratios.shape[-1] + 1)
 
-    def distance(self, rows: Floats) -> Floats:
-        """Deviations from the writer's mean, per feature. It tells skilled forgeries better than `score`."""
-        return np.sqrt(self.writer.squared_distances(rows)[..., -1] / len(self.writer.mean))
+    def robust_score(self, rows: Floats) -> Floats:
+        """`score`, with no feature further from the writer's mean than `_MOST_DEVIATIONS`."""
+        return self.score(rows.clip(*self._bounds))
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        reach = _MOST_DEVIATIONS * np.sqrt(np.diag(self.writer.covariance))
+        return self.writer.mean - reach, self.writer.mean + reach

@@ -1,6 +1,6 @@
 """What every kernel has: a view of a signature, the part of it that it compares, and a distance."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ class Kernel:
     network: Callable[[Description], Description] | None = None  # a learned kernel's, applied to the rows
 
     def suits(self, signature: Signature) -> bool:
-        return all(channel in signature.channels for channel in self.needs)
+        return all(getattr(signature, channel) is not None for channel in self.needs)
 
     def between(self, descriptions: Sequence[Description]) -> Floats:
         """The distance between each pair."""
@@ -35,17 +35,32 @@ class Kernel:
         return table + table.T
 
 
-def describe(signature: Signature, kernels: Iterable[Kernel]) -> dict[str, Description]:
-    """What each kernel compares, by its name. A view that several kernels share is computed once."""
+class Descriptions:
+    """What each kernel compares of one signature. Each is computed when first wanted, and each view once."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        self._views: dict[Callable[[Signature], Description], Description] = {}
+        self._known: dict[str, Description] = {}
+
+    def has(self, kernel: Kernel) -> bool:
+        return kernel.suits(self.signature)
+
+    def __getitem__(self, kernel: Kernel) -> Description:
+        if kernel.name not in self._known:
+            if kernel.view not in self._views:
+                self._views[kernel.view] = kernel.view(self.signature)
+            rows = self._views[kernel.view].take(kernel.rows, axis=0)
+            self._known[kernel.name] = kernel.network(rows) if kernel.network else rows
+        return self._known[kernel.name]
+
+
+def describe(signature: Signature, kernels: Collection[Kernel]) -> dict[str, Description]:
+    """What each kernel compares, by its name."""
     if not signature.contact.any():
         raise SignatureError("the signature has no ink: the pen never touches the pad")
-    views: dict[Callable[[Signature], Description], Description] = {}
-    descriptions = {}
     for kernel in kernels:
         if not kernel.suits(signature):
             raise SignatureError(f"kernel {kernel.name} needs a signature with {', '.join(kernel.needs)}")
-        if kernel.view not in views:
-            views[kernel.view] = kernel.view(signature)
-        rows = views[kernel.view].take(kernel.rows, axis=0)
-        descriptions[kernel.name] = kernel.network(rows) if kernel.network else rows
-    return descriptions
+    described = Descriptions(signature)
+    return {kernel.name: described[kernel] for kernel in kernels}

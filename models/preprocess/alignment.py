@@ -10,7 +10,6 @@ from penward.models.preprocess.outline import Figure, Points
 from penward.models.signature import Floats, Signature
 
 _POINTS = 48  # enough to fit four numbers, and a small warping table
-_NEGLIGIBLE = 0.01  # keeps the logarithm of a shape distance finite
 _ANOTHER_SIGNATURE = 10  # a shape distance. One writer's is about 3, and that of two writers about 20
 _STIFFNESS = 0.02  # holds back slant and stretch where the ink is nearly a line
 
@@ -29,10 +28,6 @@ class Aligner:
         turn, skew = _fitted(own.points, target.points, pairs)
         size = target.radius / (own.radius or target.radius or 1)
         return signature.transformed(size * turn, size * skew)
-
-    def shape_distance(self, aligned: Signature) -> float:
-        """How unlike the anchor's the bare shape is."""
-        return Figure.of(aligned, _POINTS).aligned(self._figure)[0] + _NEGLIGIBLE
 
 
 def most_typical(references: Sequence[Signature]) -> int:

@@ -1,85 +1,107 @@
-"""Fit the score and its thresholds to evidence from writers whom the networks have not seen."""
+"""Fit the thresholds and offsets to the distances of writers whom the networks have not seen."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 from scipy.optimize import minimize
 
+from penward.models.errors import EnrolmentError
 from penward.models.evaluation.dataset import Dataset
-from penward.models.evaluation.draws import FieldProtocol, draw_enrolments
-from penward.models.signature import Floats
-from penward.models.verdict import Level
+from penward.models.evaluation.draws import KINDS, FieldProtocol, draw_enrolments
+from penward.models.preprocess.thinning import thinned
+from penward.models.signature import Floats, Signature
+from penward.models.verdict import LEAST_RATE, MOST_RATE, TemplateUpdate, false_accept_rate
 from penward.models.verifier.enrolment import enrol
-from penward.models.verifier.scoring import Evidence
-from penward.models.verifier.weights import Calibration, Weights
+from penward.models.verifier.model import WriterModel
+from penward.models.verifier.template import FEWEST_REFERENCES, pack_ink
+from penward.models.verifier.weights import USUAL_REFERENCES, Calibration, Weights
 
-SKILLED_ACCEPTED: dict[Level, float] = {"convenient": 0.10, "standard": 0.05, "strict": 0.01}
+# By the kind of model and the kind of trial. All hold distances, but for "features" and "slowness".
+Trials = dict[tuple[str, str], list[float]]
 
+_RATES = (LEAST_RATE, 0.01, 0.02, 0.05, MOST_RATE)
 _LEARNABLE = 0.75  # of skilled forgeries. Any fewer, and genuine signatures would be refused too
-# Every part keeps a say, for forgers unlike these. That of shape is what keeps strangers out.
-_LEAST_SLOPES = {"kernels": 1.0, "features": 0.3, "slowness": 0.3, "shape": 3.0}
-_SHAPE = Evidence._fields.index("shape")
-_ORDINARY_SHAPES = 0.95  # of genuine signatures
+_STRANGER_MARGIN = 0.5  # below the worst likelihood ratio of a genuine signature that the kernels accept
+_REFUSED_FROM = 0.95  # the quantile of genuine distances that lies about at the default threshold
 _SEED = 1  # not that of an evaluation
-# Protocol, references and draws. A first visit is too short for twelve.
-_ENROLMENTS: tuple[tuple[FieldProtocol, int, int], ...] = (
-    ("later-visit", 3, 2),
-    ("later-visit", 5, 4),
-    ("any-visit", 5, 2),
-    ("later-visit", 8, 1),
-    ("any-visit", 12, 1),
+_UPDATES = 2  # the later visit's first signatures
+# The kind of model, its protocol, references and draws. Most customers enrol in one visit.
+_ENROLMENTS: tuple[tuple[str, FieldProtocol, int, int], ...] = (
+    ("one visit", "later-visit", USUAL_REFERENCES, 4),
+    ("two visits", "any-visit", USUAL_REFERENCES, 2),
+    ("few", "later-visit", FEWEST_REFERENCES, 4),
 )
 
 
-class Trials(NamedTuple):
-    """A row of `Evidence` for each."""
-
-    genuine: Floats
-    skilled: Floats
-
-
 def gather(dataset: Dataset, weights: Weights) -> Trials:
-    rows: dict[str, list[tuple[float, ...]]] = {"genuine": [], "skilled": []}
-    for protocol, count, draws in _ENROLMENTS:
+    trials: Trials = defaultdict(list)
+
+    def note(name: str, model: WriterModel, queries: Sequence[tuple[Signature, str]]) -> None:
+        for signature, kind in queries:
+            trials[name, kind].append(model.scorer.distance(signature))
+
+    for name, protocol, count, draws in _ENROLMENTS:
         for each in draw_enrolments(dataset, protocol, draws=draws, seed=_SEED, references=count):
-            model = enrol([dataset.signatures[index] for index in each.references], weights=weights)
-            for signature, kind in each.trials:
-                if kind in rows:
-                    rows[kind].append(model.scorer.evidence(dataset.signatures[signature]))
-    return Trials(np.array(rows["genuine"]), np.array(rows["skilled"]))
+            try:
+                model = enrol([dataset.signatures[index] for index in each.references], weights=weights)
+            except EnrolmentError:
+                continue
+            queries = [(dataset.signatures[at], kind) for at, kind in each.trials if kind != "random"]
+            note(name, model, queries)
+            if name == "one visit":
+                genuine = [signature for signature, kind in queries if kind == "genuine"]
+                trials["features", "genuine"] += map(
+                    model.scorer.matcher(genuine[0]).likelihood_ratio, genuine
+                )
+                thin = [(thinned(ink), kind) for ink, kind in queries]
+                note("thinned", model, thin)
+                for ink, kind in thin:
+                    trials["slowness", kind].append(model.scorer.matcher(ink).slowness(ink))
+                updates = [TemplateUpdate(pack_ink(ink), "confirmed") for ink in genuine[:_UPDATES]]
+                note("updated", model.with_updates(updates), [(ink, "genuine") for ink in genuine[_UPDATES:]])
+    return dict(trials)
 
 
-def calibrate(folds: list[Trials]) -> Calibration:
-    """Logistic regression with the two classes equally likely."""
-    genuine, skilled = (np.vstack(rows) for rows in zip(*folds, strict=True))
+def calibrate(folds: Sequence[Trials]) -> Calibration:
+    def pooled(kind: str, *names: str) -> Floats:
+        return np.concatenate([fold[name, kind] for fold in folds for name in names])
 
-    ordinary_shape = float(np.quantile(genuine[:, _SHAPE], _ORDINARY_SHAPES))
-    parts = [rows[:, :-1].copy() for rows in (genuine, skilled)]
-    for rows in parts:
-        rows[:, _SHAPE] = np.maximum(rows[:, _SHAPE] - ordinary_shape, 0)
+    def shift(forged: Floats) -> float:
+        """What lets another kind of model accept as many forgeries as the usual kind."""
+        rate = false_accept_rate("standard")
+        return float(np.quantile(pooled("skilled", "one visit"), rate) - np.quantile(forged, rate))
 
-    def loss(fitted: Floats) -> float:
-        for_genuine, for_skilled = (fitted[0] - rows @ fitted[1:] for rows in parts)
-        return float(np.logaddexp(0, -for_genuine).mean() + np.logaddexp(0, for_skilled).mean())
-
-    bounds = [(None, None), *((least, None) for least in _LEAST_SLOPES.values())]
-    bias, *slopes = minimize(loss, np.ones(len(bounds)), bounds=bounds).x.tolist()
-    # The count of references is offset so that each count lets in the same share of forgeries.
-    odds, counts = bias - parts[1] @ slopes, np.unique(skilled[:, -1])
-    edges = [np.quantile(odds[skilled[:, -1] == count], 1 - SKILLED_ACCEPTED["standard"]) for count in counts]
-    calibration = Calibration(
-        bias,
-        **dict(zip(_LEAST_SLOPES, slopes, strict=True)),
-        references=float(np.polyfit(counts, edges, 1)[0]),
-        ordinary_shape=ordinary_shape,
+    genuine, skilled = (pooled(kind, "one visit", "two visits") for kind in KINDS[:2])
+    bias, slope = _logistic(genuine[:, None], skilled[:, None])
+    thin = [np.column_stack([pooled(kind, "thinned"), pooled(kind, "slowness")]) for kind in KINDS[:2]]
+    _, of_distance, of_slowness = _logistic(*thin)
+    slowness = of_slowness / of_distance
+    limits = {rate: float(np.quantile(skilled, rate)) for rate in _RATES}
+    later = pooled("genuine", "one visit")
+    return Calibration(
+        slope,
+        bias / slope,
+        limits,
+        per_missing_reference=shift(pooled("skilled", "few")) / (USUAL_REFERENCES - FEWEST_REFERENCES),
+        # Updates bring the refused signatures nearer. Half of that gain is spent on keeping forgers out.
+        updated=float(
+            np.quantile(later, _REFUSED_FROM) - np.quantile(pooled("genuine", "updated"), _REFUSED_FROM)
+        )
+        / 2,
+        thinned=shift(thin[1] @ [1, slowness]),
+        thinned_slowness=slowness,
+        unlike=float(np.quantile(skilled, _LEARNABLE)),
+        outlying=float(np.median(skilled)),
+        stranger=float(pooled("genuine", "features")[later <= limits[MOST_RATE]].min()) - _STRANGER_MARGIN,
     )
-    scores = [calibration.score(*row) for row in skilled.tolist()]
-    return msgspec.structs.replace(
-        calibration,
-        thresholds={
-            level: round(float(np.quantile(scores, 1 - share)), 3)
-            for level, share in SKILLED_ACCEPTED.items()
-        },
-        unlike=float(np.quantile(scores, 1 - _LEARNABLE)),
-    )
+
+
+def _logistic(genuine: Floats, skilled: Floats) -> list[float]:
+    """The log odds of a genuine signature are the first, less the rest times its columns."""
+
+    def loss(line: Floats) -> float:
+        of_genuine, of_skilled = (line[0] - rows @ line[1:] for rows in (genuine, skilled))
+        return float(np.logaddexp(0, -of_genuine).mean() + np.logaddexp(0, of_skilled).mean())
+
+    return list(map(float, minimize(loss, np.zeros(1 + genuine.shape[1])).x))

@@ -13,8 +13,8 @@ from penward.models.features import Population, log_features
 from penward.models.kernels import KERNELS
 from penward.models.kernels.neural.bank import INPUTS, learned_kernels
 from penward.models.training.calibration import calibrate, gather
-from penward.models.training.gauging import gauge
 from penward.models.training.learning import train_network
+from penward.models.training.scales import kernel_scales
 from penward.models.training.writers import Hand
 from penward.models.verifier.weights import Calibration, Weights
 
@@ -37,8 +37,7 @@ def train_all(dataset: Dataset) -> tuple[Weights, list[Weights]]:
 def _fitted(dataset: Dataset, writers: Sequence[Writer], seed: int) -> Weights:
     hands = [Hand.of(dataset, writer) for writer in writers]
     networks = {name: train_network(hands, name, (seed, at)) for at, name in enumerate(INPUTS)}
-    # A model keeps no tilt, as no supported pad reports it.
-    kernels = [k for k in (KERNELS | learned_kernels(networks)).values() if set(k.needs) <= {"pressure"}]
+    kernels = list((KERNELS | learned_kernels(networks)).values())
     rows = [
         np.array(
             [log_features(pad_profile(each), normalised=True) for visit in hand.visits for each in visit]
@@ -47,5 +46,9 @@ def _fitted(dataset: Dataset, writers: Sequence[Writer], seed: int) -> Weights:
     ]
     checksums = [checksum(dataset.signatures[index]) for writer in writers for index in writer.genuine]
     return Weights(
-        networks, gauge(kernels, hands), Population.of(rows), Calibration(), np.array(checksums, np.uint32)
+        networks,
+        kernel_scales(kernels, hands),
+        Population.of(rows),
+        Calibration(),
+        np.array(checksums, np.uint32),
     )

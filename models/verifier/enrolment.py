@@ -1,46 +1,73 @@
 """From a few genuine signatures to a writer's model: select, measure, construct."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from penward.models.errors import EnrolmentError
 from penward.models.preprocess.alignment import most_typical, strays
 from penward.models.preprocess.quality import capture_fault, too_simple
 from penward.models.replay import is_copy, sketch
 from penward.models.signature import Signature
-from penward.models.verifier.model import WriterModel
+from penward.models.verifier.model import WriterModel, check_forgery_count
 from penward.models.verifier.scoring import Scorer
+from penward.models.verifier.strangers import check_against_strangers
 from penward.models.verifier.template import (
     FEWEST_REFERENCES,
     MOST_REFERENCES,
     Template,
     pack_ink,
-    unpack_ink,
 )
 from penward.models.verifier.weights import Weights, shipped
 
-# A reference is named when it fits the others worse than a usual skilled forgery would.
-_OUTLYING = 1.0
-
 
 def enrol(
-    references: Sequence[Signature], prune: bool = True, *, weights: Weights | None = None
+    references: Sequence[Signature],
+    prune: bool = True,
+    *,
+    forgeries: Sequence[Signature] = (),
+    weights: Weights | None = None,
 ) -> WriterModel:
-    """A model of 3 to 12 genuine signatures. With `prune=False` it keeps every kernel and feature."""
+    """A model of 3 to 12 genuine signatures, and of up to 10 known forgeries.
+
+    With `prune=False` it keeps every feature, and every kernel whose channels the references have.
+    """
+    from penward.models.verifier.selection import hyperplanes, select  # loads cvxopt
+
     _check(references)
+    _check_forgeries(forgeries, references)
     weights = weights or shipped()
     anchor = most_typical(references)
     order = [anchor, *(index for index in range(len(references)) if index != anchor)]
-    inks = [pack_ink(references[index]) for index in order]
-    stored = list(map(unpack_ink, inks))  # as a rebuild will see them
+    pack = partial(pack_ink, tilt=bool(forgeries) or not prune)
+    enrolled, forged = [pack(references[index]) for index in order], list(dict.fromkeys(map(pack, forgeries)))
+    template = Template(
+        enrolled,
+        select(enrolled, weights, prune),
+        weights.id,
+        forgeries=forged,
+        hyperplanes=hyperplanes(enrolled, forged, weights, prune),
+    )
 
-    from penward.models.verifier.selection import select  # loads cvxopt
-
-    selection = select(stored, weights, prune)
-    worst_first = sorted(zip(Scorer(stored, (), selection, weights).left_out(), order, strict=True))[::-1]
+    distances = Scorer(template, template.references(), weights).matcher(references[anchor]).left_out()
     # Where no two references agree, score normalisation would excuse them all.
     alone = strays(references)
-    outliers = [index for distance, index in worst_first if distance > _OUTLYING or index in alone]
-    return WriterModel(Template(inks, selection, weights.id), weights, outliers)
+    outliers = [
+        index
+        for distance, index in sorted(zip(distances, order, strict=True), reverse=True)
+        if distance > weights.calibration.outlying or index in alone
+    ]
+    model = WriterModel(template, weights, outliers)
+    check_against_strangers(model)
+    return model
+
+
+def _check_forgeries(forgeries: Sequence[Signature], references: Sequence[Signature]) -> None:
+    check_forgery_count(len(forgeries))
+    for number, forgery in enumerate(forgeries, start=1):
+        if fault := capture_fault(forgery):
+            raise EnrolmentError(f"forgery {number} is a poor capture ({fault})", "leave it out")
+        if is_copy(sketch(forgery), list(map(sketch, references))):
+            raise EnrolmentError(f"forgery {number} is the same as a reference", "leave one of them out")
 
 
 def _check(references: Sequence[Signature]) -> None:

@@ -2,31 +2,47 @@
 
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 from msgspec.structs import replace
 
-from penward.models.errors import ModelFormatError, ModelsError, UnlikeError
+from penward.models.errors import EnrolmentError, ModelFormatError, UnlikeError
 from penward.models.features import NAMES
 from penward.models.preprocess import endpointing
 from penward.models.preprocess.quality import capture_fault
+from penward.models.preprocess.thinning import thinned
 from penward.models.signature import Signature
-from penward.models.verdict import LEVELS, Level, TemplateUpdate, Verdict
+from penward.models.verdict import Level, Next, TemplateUpdate, Verdict, false_accept_rate
+from penward.models.verifier.orientation import orientation_fault
 from penward.models.verifier.reasons import Manner, main_difference
 from penward.models.verifier.scoring import Scorer
 from penward.models.verifier.template import (
     DAMAGED,
     FEWEST_REFERENCES,
+    MOST_FORGERIES,
     MOST_REFERENCES,
     VERSION,
+    Hyperplane,
+    Reference,
     Selection,
     Template,
     pack_ink,
     unpack_ink,
+    without_tilt,
 )
 from penward.models.verifier.weights import Weights, shipped
+
+# Each rejected try adds its shortfall to the distance of the visit's later tries, which amounts to judging
+# their mean. One try adds at most this, so that a botched one cannot sink a good one: three quarters of
+# genuine signatures pass by more.
+_MOST_SHORTFALL = 0.09
+# An accept is learned only if it would also pass at this level.
+_LEARNED_AT: Level = "strict"
+# Of the nine places for updates. The rest are for what staff vouched for, so that accepts cannot push it out.
+_MOST_SELF_TAUGHT = 4
 
 
 class WriterModel:
@@ -47,17 +63,26 @@ class WriterModel:
     def updates(self) -> list[TemplateUpdate]:
         return list(self._template.updates)
 
-    @cached_property
+    @property
+    def forgeries(self) -> list[bytes]:
+        return list(self._template.forgeries)
+
+    @property
     def references(self) -> list[Signature]:
-        """What a signature is compared with: as much of the enrolment as the updates leave room for."""
-        learned = [update.ink for update in self.updates]
-        room = MOST_REFERENCES - len(learned) - FEWEST_REFERENCES
-        kept, others = self.enrolled[:FEWEST_REFERENCES], self.enrolled[FEWEST_REFERENCES:]
-        return list(map(unpack_ink, kept + others[max(len(others) - room, 0) :] + learned))
+        """What a signature is compared with: the updates, and as much of the enrolment as fits."""
+        return [each.signature for each in self._references]
 
     @property
     def kernels(self) -> dict[str, float]:
-        return dict(self._template.selection.kernels)
+        """Each kernel's share of the weight. Those chosen against known forgeries, if any, have half."""
+        shares = dict(self._template.selection.kernels)
+        if not self._template.hyperplanes:
+            return shares
+        chosen = self._template.hyperplanes[-1].kernels
+        total = sum(weight for weight, _ in chosen.values())
+        for name, (weight, _) in chosen.items():
+            shares[name] = shares.get(name, 0) + weight / total
+        return {name: share / 2 for name, share in shares.items()}
 
     @property
     def features(self) -> list[str]:
@@ -68,46 +93,78 @@ class WriterModel:
         """Whether other code or weights built it. It still verifies, but store `rebuilt()` to spare work."""
         return (self._template.version, self._template.weights) != (VERSION, self._weights.id)
 
-    def verify(self, signature: Signature, level: Level = "standard") -> Verdict:
-        if level not in LEVELS:
-            raise ModelsError(f"the level must be one of {', '.join(LEVELS)}")
-        threshold = self._weights.calibration.thresholds[level]
+    def verify(
+        self, signature: Signature, level: Level | float = "standard", earlier: Sequence[float] = ()
+    ) -> Verdict:
+        """`earlier` holds the `alone` of each try that was rejected in this visit, oldest first."""
+        calibration = self._weights.calibration
+        limit = calibration.limit(false_accept_rate(level))
+        threshold = calibration.score(limit)
         if fault := capture_fault(signature):
-            return Verdict("retry", 0.0, threshold, fault)
-        score = self._weights.calibration.score(*self.scorer.evidence(signature))
+            return Verdict("retry", 0.0, threshold, fault, next="sign_again")
+
+        owed = sum(min(max(calibration.distance(each) - limit, 0), _MOST_SHORTFALL) for each in earlier)
+        distance = self.scorer.distance(signature)
+        score, alone = calibration.score(distance + owed), calibration.score(distance)
         if score >= threshold:
-            return Verdict("accept", score, threshold)
-        return Verdict("reject", score, threshold, main_difference(self._manner, signature))
+            clear = distance + owed <= calibration.limit(false_accept_rate(_LEARNED_AT))
+            update = TemplateUpdate(pack_ink(signature), "accepted") if clear else None
+            return Verdict("accept", score, threshold, None, alone, "done", update)
+
+        def is_match(turned: Signature) -> bool:
+            return self.scorer.distance(turned) + owed <= limit
+
+        if fault := orientation_fault(signature, self._references[0].signature, is_match):
+            return Verdict("retry", 0.0, threshold, fault, next="sign_again")
+        # A third try seldom helps a customer, and is one more chance for a forger.
+        then: Next = "call_staff" if earlier else "sign_again"
+        return Verdict("reject", score, threshold, main_difference(self._manner, signature), alone, then)
 
     def update_from(self, signature: Signature) -> TemplateUpdate:
         """The update for a signature known to be genuine. Raises UnlikeError for another writer's."""
-        verdict = self.verify(signature)
+        verdict, calibration = self.verify(signature), self._weights.calibration
         if verdict.outcome == "retry":
             raise UnlikeError(f"the signature is a poor capture ({verdict.reason})", "sign it again")
-        if verdict.score < self._weights.calibration.unlike:
+        if verdict.score < calibration.score(calibration.unlike):
             raise UnlikeError("the signature is too unlike the writer's to learn from", "enrol them again")
-        return TemplateUpdate(
-            pack_ink(signature), "confirmed" if verdict.outcome == "accept" else "overridden"
-        )
+        origin: Final = "confirmed" if verdict.outcome == "accept" else "overridden"
+        return TemplateUpdate(pack_ink(signature), origin)
 
     def with_updates(self, updates: Iterable[TemplateUpdate]) -> "WriterModel":
-        """The enrolment with these updates, oldest first, in place of any that it held."""
-        distinct = {each.ink: each for each in updates if each.ink not in self._template.enrolled}
-        kept = list(distinct.values())[FEWEST_REFERENCES - MOST_REFERENCES :]
+        """The enrolment with these updates, oldest first, in place of any that it held.
+
+        It keeps the latest that fit. Of the same ink twice, one that staff vouched for counts.
+        """
+        held = {without_tilt(ink) for ink in self.enrolled + self.forgeries}
+        distinct: dict[bytes, TemplateUpdate] = {}
+        for each in updates:
+            if each.ink not in held and (each.ink not in distinct or each.origin != "accepted"):
+                distinct[each.ink] = each
+        surplus = [ink for ink, each in distinct.items() if each.origin == "accepted"][:-_MOST_SELF_TAUGHT]
+        kept = [each for ink, each in distinct.items() if ink not in surplus]
+        kept = kept[FEWEST_REFERENCES - MOST_REFERENCES :]
         return WriterModel(replace(self._template, updates=kept), self._weights)
 
     def updated(self, signature: Signature) -> "WriterModel":
         return self.with_updates([*self.updates, self.update_from(signature)])
 
+    def with_forgeries(self, packed_inks: Iterable[bytes]) -> "WriterModel":
+        """With these known forgeries in place of any that it held. An update of the same ink is dropped."""
+        from penward.models.verifier.selection import hyperplanes  # loads cvxopt, which verifying is spared
+
+        forgeries = list(dict.fromkeys(packed_inks))
+        check_forgery_count(len(forgeries))
+        trained = hyperplanes(self.enrolled, forgeries, self._weights, self._template.selection.pruned)
+        template = replace(self._template, forgeries=forgeries, hyperplanes=trained)
+        return WriterModel(template, self._weights).with_updates(self.updates)
+
     def rebuilt(self) -> "WriterModel":
         """The model that this release makes of the same ink."""
-        from penward.models.verifier.selection import select  # loads cvxopt, which verifying is spared
+        from penward.models.verifier.selection import select  # loads cvxopt
 
-        selection = select(
-            list(map(unpack_ink, self.enrolled)), self._weights, self._template.selection.pruned
-        )
+        selection = select(self.enrolled, self._weights, self._template.selection.pruned)
         template = replace(self._template, selection=selection, weights=self._weights.id, version=VERSION)
-        return WriterModel(template, self._weights)
+        return WriterModel(template, self._weights).with_forgeries(self.forgeries)
 
     def closing_pause(self, ink_so_far: Signature) -> float:
         """The seconds without ink, from this pen lift on, after which the signature is over."""
@@ -125,11 +182,13 @@ class WriterModel:
 
     @cached_property
     def scorer(self) -> Scorer:
-        if self.stale:
-            return self.rebuilt().scorer
-        first = len(self.references) - len(self.updates)
-        overridden = [at for at, each in enumerate(self.updates, first) if each.origin == "overridden"]
-        return Scorer(self.references, overridden, self._template.selection, self._weights)
+        return (
+            self.rebuilt().scorer if self.stale else Scorer(self._template, self._references, self._weights)
+        )
+
+    @cached_property
+    def _references(self) -> list[Reference]:
+        return self._template.references()
 
     @cached_property
     def _manner(self) -> Manner:
@@ -140,28 +199,44 @@ class WriterModel:
         return endpointing.ClosingHabit.of(self.references)
 
     def _is_whole(self) -> bool:
+        template, kernels = self._template, self._weights.kernels
         try:
-            if len(self.enrolled) < FEWEST_REFERENCES or len(self.references) > MOST_REFERENCES:
+            training = list(map(unpack_ink, template.enrolled + template.forgeries))
+            if len(template.enrolled) < FEWEST_REFERENCES or len(self._references) > MOST_REFERENCES:
                 return False
         except (ValueError, zlib.error):
             return False
         return self.stale or (
-            self.kernels.keys() <= self._weights.scales.keys()
-            and any(not self._weights.kernels[name].needs for name in self.kernels)
+            set() < self.kernels.keys() <= kernels.keys()
+            and not kernels[next(iter(self.kernels))].needs
             and all(0 < weight < math.inf for weight in self.kernels.values())
             and set() < set(self.features) <= set(NAMES)
+            and all(each.support.keys() <= set(range(len(training))) for each in template.hyperplanes)
+        )
+
+
+def check_forgery_count(count: int) -> None:
+    if count > MOST_FORGERIES:
+        raise EnrolmentError(
+            f"a model holds {MOST_FORGERIES} forgeries at most, not {count}", "give the latest"
         )
 
 
 def warm_up() -> None:
-    """Load or compile everything that verifying with a pruned model needs."""
+    """Load or compile everything that verifying and updating need, with any model."""
     t = np.arange(100) / 100
-    loops = [
+    *loops, query = (
         Signature(t, 30 * t + 5 * np.cos(k * t), 5 * np.sin(k * t), t >= 0, pressure=t)
-        for k in (20, 21, 22, 40)
-    ]
-    selection = Selection({kernel.name: 1.0 for kernel in shipped().candidates(True)}, list(NAMES), True)
-    model = WriterModel(Template(list(map(pack_ink, loops[:3])), selection, shipped().id), shipped())
-    model.verify(loops[3])
-    main_difference(model._manner, loops[3])
-    model.closing_pause(loops[3])
+        for k in (20, 21, 22, 30, 40)
+    )
+    weights, inks = shipped(), list(map(pack_ink, loops))
+    every = Hyperplane(
+        {name: (1, 1) for name, each in weights.kernels.items() if each.suits(query)}, {0: 1}, 0
+    )
+    selection = Selection({"L1": 1.0}, list(NAMES), True)
+    template = Template(inks[:3], selection, weights.id, forgeries=inks[3:], hyperplanes=[every])
+    model = WriterModel(template, weights)
+    for signature in (loops[0], query, thinned(query)):
+        model.verify(signature)
+    main_difference(model._manner, query)
+    model.closing_pause(query)

@@ -1,129 +1,223 @@
-"""How a signature is scored against one writer's references, from top to bottom."""
+"""How far a signature is from a writer's references, from top to bottom.
+
+1. If the signature or the enrolment was thinned by a browser, both sides are thinned.
+2. The signature is aligned to the first reference.
+3. The feature classifier turns away ink that is plainly someone else's.
+4. Each of the writer's kernels gives a log distance, and they are averaged. A clear case ends at the first.
+5. Known forgeries, if there are any, add to the distance of a signature that is like them.
+6. The calibration's offsets keep the false accept rate the same for every kind of model.
+
+`Calibration` then turns the distance into a score, and `WriterModel.verify` weighs a visit's tries.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 
 from penward.models.features import MaximumLikelihood, log_features
 from penward.models.features.parametric import columns_of
-from penward.models.kernels import describe
+from penward.models.kernels import Descriptions, Kernel
 from penward.models.preprocess.alignment import Aligner
 from penward.models.preprocess.resampling import paced_duration_s
+from penward.models.preprocess.thinning import USUAL_GAP_MM, thinned, thinning_gap
 from penward.models.signature import Floats, Signature
-from penward.models.verifier.template import Selection
+from penward.models.verifier.template import Hyperplane, Reference, Template, unpack_ink
 from penward.models.verifier.weights import Weights
 
-USUAL_REFERENCES = 5
+# Distances here are logarithms. A usual skilled forgery is 0.35 further away than a usual genuine signature.
 
-# A loose hand or a long signature leaves genuine ones and forgeries alike further from the references.
-SPREAD_POWER = 0.4
-DURATION_POWER = 0.06
+# All that a model learns with nobody's word brings a signature at most this much nearer. It is about the
+# step from `standard` to `strict`: more lets a forger who was once learned gain on each return.
+SELF_TAUGHT_REACH = 0.07
+# A first kernel that is this far outside every threshold decides alone. Kernels disagree by about as much.
+_CLEAR_BY = 0.03
 
-# Forgers are slower. Being much faster is no sign of the writer, so it earns little.
-_FASTEST, _SLOWEST = -0.15, 0.5
+# A hyperplane's decision is 1 at the references and -1 at the known forgeries. Forgers whom it has not seen
+# fall near 0, so it speaks against a signature until well on the writer's side.
+_HYPERPLANE_MARGIN = 0.2
+_HYPERPLANE_WEIGHT = 0.8
+# It may speak for a signature by this much for each forgery after the first, up to five. One forgery says
+# nothing of other forgers: left unbounded, it let in 40% of them.
+_CREDIT, _MOST_CREDITS = 0.025, 4
+
 _LEAST = 1e-3  # keeps the logarithm finite for a copy of a reference
 
 
-class Evidence(NamedTuple):
-    """Each part grows as the signature looks less like the writer's. `Calibration` weighs them."""
-
-    kernels: float  # 0 for a usual genuine signature, and 1 for a usual skilled forgery
-    features: float
-    slowness: float
-    shape: float
-    references: float
-
-
 class Scorer:
-    """One writer's references, measured on that writer's kernels and features."""
+    """Step 1: compares like with like."""
+
+    def __init__(self, template: Template, references: Sequence[Reference], weights: Weights) -> None:
+        self._template, self._references, self._weights = template, references, weights
+        gaps = [thinning_gap(each.signature) for each in references if each.origin == "enrolled"]
+        self._enrolled_gap = median(filter(None, gaps)) if any(gaps) else 0.0
+
+    def distance(self, signature: Signature) -> float:
+        return self.matcher(signature).distance(signature)
+
+    def matcher(self, signature: Signature) -> "Matcher":
+        return self._thinned if self._enrolled_gap or thinning_gap(signature) else self._as_recorded
+
+    @cached_property
+    def _as_recorded(self) -> "Matcher":
+        whole = [each for each in self._references if not thinning_gap(each.signature)]
+        return Matcher(self._template, whole, self._weights, None)
+
+    @cached_property
+    def _thinned(self) -> "Matcher":
+        thin = partial(thinned, gap_mm=self._enrolled_gap or USUAL_GAP_MM)
+        return Matcher(self._template, self._references, self._weights, thin)
+
+
+class Matcher:
+    """Steps 2 to 6. All that depends on the references alone is measured here, once."""
 
     def __init__(
         self,
-        references: Sequence[Signature],
-        overridden: Sequence[int],
-        selection: Selection,
+        template: Template,
+        references: Sequence[Reference],
         weights: Weights,
+        thin: Callable[[Signature], Signature] | None,
     ) -> None:
-        self._selection, self._weights, self._overridden = selection, weights, overridden
-        self._kernels = [weights.kernels[name] for name in selection.kernels]
-        self._aligner = Aligner(references[0])
-        aligned = [references[0], *map(self._aligner.aligned, references[1:])]
-        self._count = len(aligned)
-        self._usual_shape = median(map(self._aligner.shape_distance, aligned[1:]))
-        self._duration_s = median(map(paced_duration_s, references))
-        described = [describe(each, [k for k in self._kernels if k.suits(each)]) for each in aligned]
-        # A reference confirmed on a pad without pressure takes no part in the kernels that need it.
-        self._described = {
-            k.name: [each[k.name] for each in described if k.name in each] for k in self._kernels
-        }
-        self._tables = {k.name: k.between(self._described[k.name]) for k in self._kernels}
-        self._normalisers = {name: normaliser(each, self._duration_s) for name, each in self._tables.items()}
-        population = weights.population.subset(columns_of(selection.features))
-        self._classifier = MaximumLikelihood.fit(np.array(list(map(self._features, aligned))), population)
+        self._selection, self._calibration, self._thin = template.selection, weights.calibration, thin
+        self._weights, self._hyperplanes = weights, template.hyperplanes
+        anchor = references[0].signature
+        self._aligner = Aligner(thin(anchor) if thin else anchor)
+        described = [self._described(each.signature) for each in references]
+        self._kernels = [
+            _KernelMatcher(weights.kernels[name], share, weights.scales[name].centre, references, described)
+            for name, share in self._selection.kernels.items()
+        ]
+        population = weights.population.subset(columns_of(self._selection.features))
+        self._classifier = MaximumLikelihood.fit(np.array(list(map(self._features, described))), population)
+        training = [*template.enrolled, *template.forgeries] if template.hyperplanes else []
+        self._training = [self._described(unpack_ink(ink)) for ink in training]
+        self._credit = _CREDIT * min(len(template.forgeries) - 1, _MOST_CREDITS)
+        updated = any(each.origin != "enrolled" for each in references)
+        self._offset = weights.calibration.offset(len(references), updated, bool(thin))
+        self._duration_s = median(paced_duration_s(each.signature) for each in described)
 
-    def evidence(self, signature: Signature) -> Evidence:
-        aligned = self._aligner.aligned(signature)
-        kernels = [kernel for kernel in self._kernels if kernel.suits(aligned)]
-        described = describe(aligned, kernels)
-        normalised = {}
-        for kernel in kernels:
-            name, references = kernel.name, self._described[kernel.name]
-            distances = [kernel.distance(described[name], reference) for reference in references]
-            overridden = () if kernel.needs else self._overridden
-            normalised[name] = log_distance(distances, overridden) - self._normalisers[name]
-        slowness = math.log((paced_duration_s(signature) + 1e-3) / self._duration_s)
-        return Evidence(
-            self._fused(normalised),
-            math.log(float(self._classifier.distance(self._features(aligned))) + 0.1),
-            min(max(slowness, _FASTEST), _SLOWEST),
-            math.log(self._aligner.shape_distance(aligned) / math.sqrt(self._usual_shape)),
-            math.log(self._count / USUAL_REFERENCES),
-        )
+    def distance(self, signature: Signature) -> float:
+        query = self._described(signature)
+        if self._likelihood_ratio(query) < self._calibration.stranger:
+            return math.inf
+        offset = self._offset + self._against_forgeries(query)
+        if self._thin:
+            offset += self._calibration.thinned_slowness * self.slowness(query.signature)
+        first, *others = self._kernels
+        distances = {first: first.distance(query) + offset}
+        strictest, laxest = self._calibration.limit_range
+        if not strictest - _CLEAR_BY < distances[first] < laxest + _CLEAR_BY:
+            return distances[first]
+        distances |= {each: each.distance(query) + offset for each in others if query.has(each.kernel)}
+        # Pressure or tilt may speak for a signature and never against it, or omitting it would help a forger.
+        return min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
+
+    def likelihood_ratio(self, signature: Signature) -> float:
+        """Step 3 alone: the feature classifier's log ratio of the writer to everyone else."""
+        return self._likelihood_ratio(self._described(signature))
+
+    def slowness(self, signature: Signature) -> float:
+        """It counts only for thinned ink. Thinning hides a forger's hesitation, but not the time it took."""
+        return math.log(paced_duration_s(signature) / self._duration_s + _LEAST)
 
     def left_out(self) -> list[float]:
-        """`Evidence.kernels` for each reference against the others."""
+        """Each reference's distance from the others."""
+        plain = [each for each in self._kernels if not each.kernel.needs]
+        rows = np.average([each.left_out() for each in plain], axis=0, weights=[each.share for each in plain])
+        return list(rows + self._offset)
 
-        def against_others(table: Floats, at: int) -> float:
-            others = np.delete(np.arange(len(table)), at)
-            among = table[np.ix_(others, others)]
-            return log_distance(table[at, others].tolist()) - normaliser(among, self._duration_s)
+    def _described(self, signature: Signature) -> Descriptions:
+        return Descriptions(self._aligner.aligned(self._thin(signature) if self._thin else signature))
 
-        plain = [kernel.name for kernel in self._kernels if not kernel.needs]
+    def _features(self, described: Descriptions) -> Floats:
+        return log_features(described.signature, self._selection.features, normalised=True)
+
+    def _likelihood_ratio(self, query: Descriptions) -> float:
+        return float(self._classifier.robust_score(self._features(query)))
+
+    def _against_forgeries(self, query: Descriptions) -> float:
+        if not self._hyperplanes:
+            return 0.0
+        decision = max(
+            self._decision(each, query)
+            for each in self._hyperplanes
+            if all(query.has(self._weights.kernels[name]) for name in each.kernels)
+        )
+        return max(_HYPERPLANE_WEIGHT * (_HYPERPLANE_MARGIN - decision), -self._credit)
+
+    def _decision(self, hyperplane: Hyperplane, query: Descriptions) -> float:
+        """Equations 9 and 11 of Tatarchuk and others."""
+        total = hyperplane.bias
+        for name, (weight, gamma) in hyperplane.kernels.items():
+            kernel = self._weights.kernels[name]
+            for index, coefficient in hyperplane.support.items():
+                apart = kernel.distance(query[kernel], self._training[index][kernel])
+                total += weight * coefficient * math.exp(-gamma * apart**2)
+        return total
+
+
+class _KernelMatcher:
+    """One kernel's log distance to the references, after score normalisation."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        share: float,
+        centre: float,
+        references: Sequence[Reference],
+        described: Sequence[Descriptions],
+    ) -> None:
+        self.kernel, self.share, self._centre = kernel, share, centre
+        # A reference learned on a pad without pressure takes no part in the kernels that need it.
+        origins = [one.origin for one, each in zip(references, described, strict=True) if each.has(kernel)]
+        self._references = [each[kernel] for each in described if each.has(kernel)]
+        self._overridden = [at for at, origin in enumerate(origins) if origin == "overridden"]
+        self._vouched = [at for at, origin in enumerate(origins) if origin != "accepted"]
+        self._table = kernel.between(self._references)
+        self._normaliser = normaliser(self._table) + centre
+        self._vouched_normaliser = normaliser(self._table[np.ix_(self._vouched, self._vouched)]) + centre
+
+    def distance(self, query: Descriptions) -> float:
+        description = query[self.kernel]
+        distances = [self.kernel.distance(description, each) for each in self._references]
+        to_all = log_distance(distances, range(len(distances)), self._overridden) - self._normaliser
+        if len(self._vouched) == len(distances):
+            return to_all
+        to_vouched = log_distance(distances, self._vouched, self._overridden) - self._vouched_normaliser
+        return max(to_all, to_vouched - SELF_TAUGHT_REACH)
+
+    def left_out(self) -> list[float]:
+        count = len(self._table)
+        others = [[other for other in range(count) if other != at] for at in range(count)]
         return [
-            self._fused({name: against_others(self._tables[name], at) for name in plain})
-            for at in range(self._count)
+            log_distance(row, rest) - normaliser(self._table[np.ix_(rest, rest)]) - self._centre
+            for row, rest in zip(self._table.tolist(), others, strict=True)
         ]
 
-    def _features(self, aligned: Signature) -> Floats:
-        return log_features(aligned, self._selection.features, normalised=True)
 
-    def _fused(self, normalised: dict[str, float]) -> float:
-        """Pressure may speak for a signature and never against it, or leaving it out would help a forger."""
-        total = weight = plain_total = plain_weight = 0.0
-        for name, value in normalised.items():
-            share, scale = self._selection.kernels[name], self._weights.scales[name]
-            term = share * (value - scale.centre) / scale.gap
-            total, weight = total + term, weight + share
-            if not self._weights.kernels[name].needs:
-                plain_total, plain_weight = plain_total + term, plain_weight + share
-        return min(total / weight, plain_total / plain_weight)
-
-
-def log_distance(distances: Sequence[float], overridden: Sequence[int] = ()) -> float:
-    """The logarithm of the mean plus the least distance to the references.
+def log_distance(distances: Sequence[float], among: Iterable[int], overridden: Sequence[int] = ()) -> float:
+    """The logarithm of the mean plus the least distance to the references `among`.
 
     An `overridden` reference counts only for half as the nearest, so that one mistake by staff is not enough.
     """
-    least = min(distances)
-    if overridden and distances.index(least) in overridden:
-        least = (least + sorted(distances)[1]) / 2
-    return math.log(sum(distances) / len(distances) + least + _LEAST)
+    nearest_first = sorted(among, key=distances.__getitem__)
+    ranked = [distances[at] for at in nearest_first]
+    least = (ranked[0] + ranked[1]) / 2 if nearest_first[0] in overridden else ranked[0]
+    return math.log(sum(ranked) / len(ranked) + least + _LEAST)
 
 
-def normaliser(table: Floats, duration_s: float) -> float:
-    """Score normalisation: what is taken off each `log_distance`, from the distances between references."""
-    spread = median(log_distance(row[:at] + row[at + 1 :]) for at, row in enumerate(table.tolist()))
-    return SPREAD_POWER * spread + DURATION_POWER * math.log(duration_s)
+def normaliser(table: Floats) -> float:
+    """Score normalisation: the logarithm of the square root of the references' spread.
+
+    The spread is the mean distance from a reference to its nearest, which one odd reference hardly moves.
+    """
+    return math.log(np.sort(table, axis=1)[:, 1].mean() + _LEAST) / 2
+
+
+def _mean(distances: dict[_KernelMatcher, float], channels: Sequence[str]) -> float:
+    """Over the kernels that need no other optional channels than these."""
+    usable = [each for each in distances if all(name in channels for name in each.kernel.needs)]
+    return sum(each.share * distances[each] for each in usable) / sum(each.share for each in usable)

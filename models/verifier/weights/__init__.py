@@ -16,41 +16,65 @@ from penward.models.features import Gaussian, Population
 from penward.models.kernels import KERNELS, Kernel
 from penward.models.kernels.neural.bank import INPUTS, learned_kernels
 from penward.models.kernels.neural.network import Network
-from penward.models.verdict import Level
+from penward.models.signature import Floats
+from penward.models.verdict import LEAST_RATE, MOST_RATE
 
 SHIPPED = Path(__file__).with_name("shipped.npz")
 
-_LEAST_PRIOR = 0.5
+UNBOUNDED = 1e9  # JSON has no infinity
+USUAL_REFERENCES = 5  # the thresholds are fitted for this many
 
 
 class KernelScale(NamedTuple):
-    """One kernel over all writers. Its normalised log distance is `centre` for a usual genuine signature."""
+    """One kernel over all writers."""
 
-    centre: float
-    gap: float  # to a usual skilled forgery
-    prior: float  # from 0 to 1, the best kernel's
+    centre: float  # the normalised log distance midway between genuine signatures and skilled forgeries
+    prior: float  # from 0 to 1, by how well it parts them
 
 
-class Calibration(msgspec.Struct, frozen=True):
-    """The log odds of a genuine signature are `bias`, less each part of the evidence times its weight."""
+class Calibration(msgspec.Struct, frozen=True, dict=True):
+    """What distances mean, on writers whom the networks have not seen. The defaults adjust nothing."""
 
-    bias: float = 0.0
-    kernels: float = 1.0
-    features: float = 0.0
-    slowness: float = 0.0
-    shape: float = 0.0
-    references: float = 0.0
-    # Forgers copy shape well, so it counts only past this, where it tells of another signature altogether.
-    ordinary_shape: float = 0.0
-    thresholds: dict[Level, float] = {}
-    unlike: float = 0.0  # the score below which a signature is not learnt
+    # The score is the chance that a signature is genuine, were skilled forgeries as common.
+    slope: float = 1.0
+    even_odds: float = 0.0
+    # For each false accept rate, lowest first, the greatest distance that is accepted.
+    limits: dict[float, float] = msgspec.field(
+        default_factory=lambda: {LEAST_RATE: -UNBOUNDED, MOST_RATE: UNBOUNDED}
+    )
+    # What is added to a distance: for each reference short of the usual, after an update, for thinned ink.
+    per_missing_reference: float = 0.0
+    updated: float = 0.0
+    thinned: float = 0.0
+    thinned_slowness: float = 0.0  # times the logarithm of its duration over the references'
+    unlike: float = UNBOUNDED  # a signature further away than this is never learned
+    outlying: float = UNBOUNDED  # a reference further than this from the others is worth signing again
+    stranger: float = -UNBOUNDED  # a likelihood ratio of the features below this ends the scoring
 
-    def score(
-        self, kernels: float, features: float, slowness: float, shape: float, references: float
-    ) -> float:
-        against = self.kernels * kernels + self.features * features + self.slowness * slowness
-        against += self.shape * max(shape - self.ordinary_shape, 0) + self.references * references
-        return 1 / (1 + math.exp(min(against - self.bias, 700)))
+    def offset(self, references: int, updated: bool, thinned: bool) -> float:
+        missing = max(USUAL_REFERENCES - references, 0)
+        return self.per_missing_reference * missing + self.updated * updated + self.thinned * thinned
+
+    def limit(self, false_accept_rate: float) -> float:
+        return float(np.interp(math.log(false_accept_rate), *self._limits_by_log_rate))
+
+    @cached_property
+    def limit_range(self) -> tuple[float, float]:
+        return self.limits[LEAST_RATE], self.limits[MOST_RATE]
+
+    def score(self, distance: float) -> float:
+        log_odds = self.slope * (self.even_odds - distance)
+        return 1 / (1 + math.exp(-log_odds)) if log_odds > -700 else 0.0
+
+    def distance(self, score: float) -> float:
+        """The inverse of `score`."""
+        if not 0 < score < 1:
+            return -math.inf if score >= 1 else math.inf
+        return self.even_odds - math.log(score / (1 - score)) / self.slope
+
+    @cached_property
+    def _limits_by_log_rate(self) -> tuple[Floats, Floats]:
+        return np.log(list(self.limits)), np.array(list(self.limits.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +88,6 @@ class Weights:
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
         return KERNELS | learned_kernels(self.networks)
-
-    def candidates(self, pruned: bool) -> list[Kernel]:
-        """A pruned model is spared the kernels whose prior is too low for them ever to be chosen."""
-        least = _LEAST_PRIOR if pruned else 0
-        return [self.kernels[name] for name, scale in self.scales.items() if scale.prior >= least]
 
     @cached_property
     def id(self) -> str:

@@ -59,6 +59,14 @@ def test_json_is_the_same_on_one_core_as_on_two(evaluate, own_folder, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_sales_gives_its_three_figures_and_known_forgeries_are_not_tested(evaluate, own_folder, tmp_path):
+    report = json.loads(evaluate(own_folder, "--protocol=sales", "--forgeries=1", "--json").stdout)
+    assert [rate["trials"] for rate in report["sales"].values()] == [6, 3, 6]
+    assert not list(tmp_path.iterdir())
+    report = json.loads(evaluate(own_folder, "--forgeries=1", "--json", "--no-pictures").stdout)
+    assert report["trials"]["skilled"] == 6
+
+
 def test_bae_reports_the_three_sets(evaluate, own_folder, tmp_path):
     report = json.loads(
         evaluate(own_folder, "--protocol=bae", "--references=5", "--json", "--pictures=a/b").stdout
@@ -83,6 +91,8 @@ def test_a_default_picture_folder_that_cannot_be_made_does_not_lose_the_report(
         (["--protocol=bae"], "bae needs 11 genuine signatures"),
         (["--protocol=tatarchuk"], "tatarchuk needs"),
         (["--protocol=tatarchuk", "--references=4"], "leave out --references"),
+        (["--protocol=bae", "--forgeries=1"], "leave out --forgeries"),
+        (["--protocol=sales", "--forgeries=3"], "sales needs skilled forgeries"),
         (["--pictures=here", "--no-pictures"], "not both"),
         (["--pictures=/dev/null/x"], "/dev/null/x"),
     ],

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from penward.models import enrol
 from penward.models.errors import DatasetError
 from penward.models.evaluation import tatarchuk
 from penward.models.evaluation.dataset import Dataset, Writer, load_dataset
@@ -84,6 +85,13 @@ def test_real_signatures_give_table_2_with_fusion_ahead_of_the_weak_kernels(shar
     assert [max(own.values()) for own in report.pictures["kernels"].shares.values()] == [1] * 5
     row = next(row for row in report.text().splitlines() if row.startswith("Selective fusion"))
     assert row.split()[2:4] == ["0.254", f"{errors['selective']:.3f}"]
+
+
+def test_a_terminals_model_takes_the_same_trials_with_the_same_forgeries(synthetic):
+    report = evaluate_tatarchuk(synthetic.only(synthetic.writers[:2]), enrol=enrol, draws=1, workers=1)
+    rates = report.data["rates"]
+    assert rates["terminal"]["trials"] == rates["selective"]["trials"]
+    assert rates["terminal"]["errors"] <= 1
 
 
 def test_a_channel_that_one_signature_lacks_is_used_for_none(synthetic):

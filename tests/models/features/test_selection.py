@@ -23,7 +23,8 @@ def test_a_few_references_suffice_for_58_features(references):
     own, stranger, *cohort = writers_about(means, 20)
     classifier = MaximumLikelihood.fit(own[:references], Population.of(cohort))
     assert classifier.score(own[references:]).min() > classifier.score(stranger).max()
-    assert classifier.distance(own[references:]).max() < classifier.distance(stranger).min()
+    own[references:, 0] += 1000  # one wild feature
+    assert classifier.robust_score(own[references:]).min() > classifier.robust_score(stranger).mean()
 
 
 def test_constant_and_duplicate_features_do_not_break_it():

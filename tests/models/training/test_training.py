@@ -6,7 +6,7 @@ from penward.models.evaluation.folds import FOLDS, held_out
 from penward.models.evaluation.profile import checksum
 from penward.models.evaluation.protocols import run_protocol
 from penward.models.synthesis import SyntheticWriter
-from penward.models.training.calibration import SKILLED_ACCEPTED, Trials, calibrate
+from penward.models.training.calibration import calibrate
 from tests.models.svc import svc_writers
 
 
@@ -46,19 +46,22 @@ def test_training_is_seeded_and_moves_the_weights():
     assert not np.array_equal(first, longer)
 
 
-def test_calibration_lets_in_the_stated_shares_for_any_number_of_references():
-    rng = np.random.default_rng(0)
-
-    def trials(mean):
-        counts = rng.choice(np.log([0.6, 1, 2.4]), 20_000)
-        return np.column_stack([rng.normal(mean - 0.2 * counts, 0.3), rng.normal(0, 1, (20_000, 3)), counts])
-
-    calibration, fresh = calibrate([Trials(trials(0), trials(1))]), trials(1)
-    scores = np.array([calibration.score(*row) for row in fresh])
-    for level, share in SKILLED_ACCEPTED.items():
-        for count in np.unique(fresh[:, -1]):
-            accepted = scores[fresh[:, -1] == count] >= calibration.thresholds[level]
-            assert accepted.mean() == pytest.approx(share, abs=0.015)
+def test_calibration_lets_in_the_stated_shares_for_every_kind_of_model():
+    rng, count = np.random.default_rng(0), 20_000
+    nearer = {"one visit": 0, "two visits": 0, "few": 0.04, "thinned": 0.03, "updated": 0.08, "features": 0}
+    trials = {
+        (name, kind): rng.normal(mean - by, 0.1, count).tolist()
+        for name, by in nearer.items()
+        for kind, mean in (("genuine", -0.17), ("skilled", 0.17))
+    }
+    trials |= {("slowness", kind): rng.normal(0, 0.2, count).tolist() for kind in ("genuine", "skilled")}
+    calibration = calibrate([trials])
+    assert calibration.updated == pytest.approx(0.04, abs=0.005)
+    assert calibration.score(0) == pytest.approx(0.5, abs=0.02)
+    for name, references, thinned in (("one visit", 5, False), ("few", 3, False), ("thinned", 5, True)):
+        forged = rng.normal(0.17 - nearer[name], 0.1, count) + calibration.offset(references, False, thinned)
+        for rate in (0.005, 0.03, 0.1):
+            assert np.mean(forged <= calibration.limit(rate)) == pytest.approx(rate, rel=0.3)
 
 
 def test_every_writer_is_held_out_once():

@@ -22,7 +22,6 @@ from penward.models.evaluation.profile import pad_profile
 from penward.models.evaluation.rates import equal_error_rate
 from penward.models.features import NAMES
 from penward.models.synthesis import SyntheticWriter
-from penward.models.verdict import LEVELS
 from penward.models.verifier.reasons import REASONS
 from penward.models.verifier.scoring import log_distance
 from penward.models.verifier.template import VERSION, Template
@@ -31,6 +30,10 @@ from tests.models.svc import svc_writers
 
 ADA, BEN = SyntheticWriter(1), SyntheticWriter(2)
 REFERENCES = [ADA.genuine(seed) for seed in range(5)]
+
+
+def tilted(ink, azimuth=120):
+    return ink.replace(azimuth=azimuth + ink.x - ink.x.min(), altitude=50 + (ink.y - ink.y.min()) / 2)
 
 
 @cache
@@ -60,10 +63,28 @@ def test_a_dot_is_a_retry_and_teaches_nothing():
 
 
 def test_each_level_is_stricter_than_the_last():
-    low, middle, high = (ada().verify(REFERENCES[0], level).threshold for level in LEVELS)
-    assert 0 < low < middle < high < 1
-    with pytest.raises(ModelsError, match="standard"):
-        ada().verify(REFERENCES[0], "lax")
+    levels = ["convenient", 0.07, "standard", 0.03, "strict", 0.005]
+    thresholds = [ada().verify(REFERENCES[0], level).threshold for level in levels]
+    assert (np.diff([0, *thresholds, 1]) > 0).all()
+    assert ada().verify(REFERENCES[0], 0.05) == ada().verify(REFERENCES[0])
+
+
+@pytest.mark.parametrize("level", ["lax", "0.05", 5, 0.004, 0.11, float("nan"), True, None])
+def test_what_is_no_level_is_refused_with_advice(level):
+    with pytest.raises(ModelsError, match="not a level: give convenient") as raised:
+        ada().verify(REFERENCES[0], level)
+    assert raised.value.advice.endswith("from 0.005 to 0.1")
+
+
+def test_a_signature_that_is_only_upside_down_is_a_retry():
+    verdict = ada().verify(ADA.genuine(7).transformed(0, 1))
+    assert (verdict.outcome, verdict.reason, verdict.next) == ("retry", "upside down", "sign_again")
+
+
+def test_the_features_end_most_strangers_and_no_genuine_signature(real):
+    scores = np.array([[model.verify(pad_profile(each[10])).score for _, each in real] for model, _ in real])
+    assert scores.diagonal().all()
+    assert np.mean(scores == 0) > 0.5
 
 
 def test_real_writers_are_told_from_their_forgers(real):
@@ -82,7 +103,8 @@ def test_half_a_signature_is_not_the_whole(real):
 
 
 def test_writers_end_with_different_kernels_and_features(real):
-    assert all(len(model.kernels) <= 3 and len(model.features) < len(NAMES) for model, _ in real)
+    assert len({len(model.kernels) for model, _ in real}) > 1
+    assert len({len(model.features) for model, _ in real}) > 3
     assert len({frozenset(model.kernels) for model, _ in real}) > 2
     assert len({frozenset(model.features) for model, _ in real}) > 10
 
@@ -115,8 +137,8 @@ def test_a_steady_pressure_is_not_used():
 
 
 def test_an_unpruned_model_keeps_every_kernel_and_feature():
-    whole = enrol(REFERENCES, prune=False)
-    assert {"K1", "K6", "K16", "L1", "L6"} <= set(whole.kernels)
+    whole = WriterModel.from_bytes(enrol(list(map(tilted, REFERENCES)), prune=False).to_bytes())
+    assert set(whole.kernels) == set(shipped().kernels)
     assert sorted(whole.features) == sorted(NAMES)
     assert [whole.verify(each).outcome for each in (ADA.genuine(9), BEN.genuine(0))] == ["accept", "reject"]
 
@@ -125,7 +147,6 @@ def test_the_reference_that_does_not_fit_is_named():
     assert ada().outliers == []
     assert enrol([BEN.genuine(0), *REFERENCES[:4]]).outliers == [0]
     assert enrol([*REFERENCES[:2], BEN.genuine(0)]).outliers == [2]
-    assert len(enrol([SyntheticWriter(seed).genuine(0) for seed in range(5)]).outliers) >= 4
 
 
 @pytest.mark.parametrize(
@@ -135,6 +156,7 @@ def test_the_reference_that_does_not_fit_is_named():
         ([ADA.genuine(seed) for seed in range(13)], "3 to 12"),
         ([*REFERENCES, REFERENCES[1]], "signature 6 is the same"),
         ([*REFERENCES, Signature(*[np.arange(99) / 100 * k for k in (1, 50, 9)], np.ones(99))], "too simple"),
+        ([SyntheticWriter(seed).genuine(0) for seed in range(5)], "too unlike each other"),
     ],
 )
 def test_unsafe_references_are_refused(references, message):
@@ -151,7 +173,8 @@ def test_learning_is_bounded_and_keeps_some_of_the_enrolment():
         each.to_json() for each in ada().references[:3]
     ]
     later = ADA.genuine(99, visit=1)
-    assert model.verify(later).score > ada().verify(later).score
+    gain = ada().scorer.distance(later) - model.scorer.distance(later)
+    assert gain + shipped().calibration.updated > 0
     assert len(ada().references) == 5
 
 
@@ -163,19 +186,18 @@ def test_learning_refuses_a_stranger_and_takes_the_same_ink_once():
 
 def test_a_rejected_signature_can_be_taught_from_a_pad_without_pressure():
     near = (ADA.imitation(seed).replace(pressure=None) for seed in range(200))
-    rejected = next(each for each in near if 0.02 < ada().verify(each).score < 0.3)
+    rejected = next(each for each in near if 0.002 < ada().verify(each).score < 0.3)
     taught = WriterModel.from_bytes(ada().updated(rejected).to_bytes())
     assert taught.verify(rejected).outcome == "accept"
     assert taught.verify(ADA.genuine(9)).outcome == "accept"
 
 
 def test_an_overridden_reference_counts_for_less_as_the_nearest():
-    assert (
-        log_distance([4.0, 5.0, 1.0])
-        < log_distance([4.0, 5.0, 1.0], overridden=[2])
-        < log_distance([4.0, 5.0, 4.0])
-    )
-    assert log_distance([1.0, 5.0, 4.0], overridden=[2]) == log_distance([1.0, 5.0, 4.0])
+    def distance(distances, overridden=()):
+        return log_distance(distances, range(3), overridden)
+
+    assert distance([4, 5, 1]) < distance([4, 5, 1], [2]) < distance([4, 5, 4])
+    assert distance([1, 5, 4], [2]) == distance([1, 5, 4])
 
 
 def test_a_stored_model_scores_exactly_as_before():

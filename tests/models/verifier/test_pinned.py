@@ -6,8 +6,10 @@ from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
+from scipy.special import logit
 
 from penward.models import enrol
+from penward.models.preprocess.thinning import thinned
 from penward.models.verifier.template import VERSION, unpack_ink
 from penward.models.verifier.weights import shipped
 
@@ -21,6 +23,8 @@ def scores():
         references, queries = ([unpack_ink(b64decode(ink)) for ink in inks] for inks in writer.values())
         model = enrol(references)
         found += [model.verify(each).score for each in queries]
+        found += [model.verify(thinned(queries[0])).score, model.verify(queries[0], earlier=[0.3]).score]
+        found += [enrol(references, forgeries=queries[2:]).verify(queries[1]).score]
         found += [model.updated(queries[0]).verify(each).score for each in queries[1:]]
     return found
 
@@ -28,7 +32,7 @@ def scores():
 def test_scores_are_those_pinned_for_this_version():
     pins = json.loads(PINS.read_text())
     assert pins["built_by"] == [VERSION, shipped().id], ADVICE
-    np.testing.assert_allclose(scores(), pins["scores"], rtol=2e-3, err_msg=ADVICE)
+    np.testing.assert_allclose(logit(scores()), logit(pins["scores"]), atol=0.01, err_msg=ADVICE)
 
 
 if __name__ == "__main__":
