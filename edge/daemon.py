@@ -2,23 +2,27 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
 from typing import Any
 
 from penward.edge.api.local.front import LocalFront
-from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.protocol.actions import ACTIONS
+from penward.edge.protocol.errors import Fault
 from penward.edge.runtime.systemd import heartbeat_s, notify
 from penward.edge.runtime.warm_up import warm_up
-from penward.edge.service import Service
+from penward.edge.service.dispatch import Service, handler_of
 from penward.edge.service.terminal import Terminal
+from penward.edge.service.upkeep import tidy
 from penward.edge.settings import Settings
-from penward.edge.store import Store, snapshots
+from penward.edge.store.folder import SCRATCH_FILES, refuse_if_volatile, remove_own
+from penward.edge.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +35,9 @@ Part = Callable[[], Coroutine[Any, Any, object]]  # runs until it is cancelled
 async def open_service(settings: Settings) -> AsyncIterator[Service]:
     """The caller holds the state folder's lock."""
     with closing(Store.open(settings.state_dir)) as store:
-        snapshots.remove_leftovers(settings.state_dir)
+        remove_own(settings.state_dir, SCRATCH_FILES)  # a copy that a crash left would outlive every erasure
         service = Service(Terminal(settings, store))
-        _tidy(service.terminal, expire=True)
+        tidy(service.terminal, expire=True)
         try:
             yield service
         finally:
@@ -44,8 +48,10 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
 async def run(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. The caller holds the state folder's lock."""
     from penward.edge.api.mqtt.front import MqttFront
-    from penward.edge.fleet.link import Link
+    from penward.edge.fleet import link
 
+    if "STATE_DIRECTORY" in os.environ:  # which systemd sets for the installed service
+        refuse_if_volatile(settings.state_dir)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -53,12 +59,14 @@ async def run(settings: Settings) -> None:
         parts: list[Part] = [stop.wait, partial(_heartbeat, service.terminal)]
         if settings.mqtt:
             front = MqttFront(service, settings.mqtt)
-            parts += [front.run, Link(service.terminal.replica, front.broker).run]
+            parts += [front.run, partial(link.serve, service.terminal.fleet, front.broker)]
         if settings.console:
             from penward.edge.api.console.front import ConsoleFront
 
             parts.append(ConsoleFront(service, settings.console).run)
         service.terminal.pad.start()
+        for action in ACTIONS:
+            handler_of(action)
         warm_up()
         await service.terminal.pad.first_news()
         async with LocalFront(service).listening():
@@ -102,16 +110,7 @@ async def _heartbeat(terminal: Terminal) -> None:
         terminal.wall_clock.trusted()  # it knows of a jump only if it looked before
         await asyncio.sleep(interval_s)
         due = time.monotonic() > expired_at + EXPIRE_EVERY_S
-        _tidy(terminal, expire=due)
+        tidy(terminal, expire=due)
         if due:
             expired_at = time.monotonic()
     raise Fault("internal", "the pad's reader died", "please report it with the daemon's log")
-
-
-def _tidy(terminal: Terminal, expire: bool) -> None:
-    with suppress(Refusal):  # a full disk is reported to each request that it fails
-        terminal.store.database.checkpoint()
-        if expire:
-            terminal.store.expire(
-                terminal.settings.history_days * 86_400, terminal.settings.confirm_hours * 3600
-            )

@@ -5,27 +5,26 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from penward.drivers.settings import PadSettings
+from penward.edge.protocol.actions import CONSOLE_ADMIN, on_branch
 from penward.edge.protocol.errors import Mistake
 from penward.models.verdict import Level
 
 SYSTEM_SETTINGS = Path("/etc/penward/penward.toml")
 FLEET_TOPICS = "fleet"  # beside the terminals' own, under penward/
 
-AdminTopic = Literal["enrol", "confirm", "erase", "unlock", "writers"]
-ADMIN_TOPICS: tuple[AdminTopic, ...] = get_args(AdminTopic)
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
 class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     port: Port | None = None
-    admin: tuple[AdminTopic, ...] = ()
+    admin: tuple[str, ...] = ()
     sent_ink: bool | None = None
     username: str | None = None
     password: str | None = None
@@ -35,8 +34,10 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
     cert_file: Path | None = None
     key_file: Path | None = None
     allow_unencrypted: bool = False
+    home_assistant: bool = False
 
     def __post_init__(self) -> None:
+        check_admin(self.admin, on_branch("admin"))
         if not (self.encrypted or self.allow_unencrypted or _is_this_machine(self.host)):
             raise ValueError(
                 f"the broker {self.host} is on another machine, so it needs TLS: set `tls = true` or "
@@ -60,13 +61,47 @@ class ConsoleSettings(Struct, frozen=True, forbid_unknown_fields=True):
     port: Port = 8723
     token: str | None = None
     token_file: Path | None = None
-    admin: tuple[Literal["replace", "erase", "unlock"], ...] = ()
+    admin: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        check_admin(self.admin, CONSOLE_ADMIN)
         if self.token is not None and self.token_file:
             raise ValueError("set `token` or `token_file`, not both")
         if self.token is not None:
             check_token(self.token)
+
+
+class HttpSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    token_file: Path
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    port: Port = 8724
+    admin: tuple[str, ...] = ()
+    sent_ink: bool | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        check_admin(self.admin, on_branch("admin"))
+        if not (self.cert_file or _is_this_machine(self.host)):
+            raise ValueError(
+                f"other machines can reach {self.host}, so it needs TLS: set `cert_file` and `key_file`"
+            )
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+
+
+class FleetSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    keep: Literal["all", "met"] = "all"  # with "met", other writers are fetched from head office
+
+
+class OfficeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    database: str | None = None  # a URL; with none, SQLite in the state folder
+
+
+def check_admin(listed: tuple[str, ...], known: tuple[str, ...]) -> None:
+    for name in listed:
+        if name not in known:
+            raise ValueError(f"`admin` lists {name!r}, and may list only {', '.join(known)}")
 
 
 def check_token(token: str) -> None:
@@ -79,23 +114,31 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     terminal: str = "till-1"
     state_dir: Path = Path("/var/lib/penward")
     level: Level = "standard"
+    learn: bool = True
     history_days: Annotated[float, Meta(gt=0)] = 90
     confirm_hours: Annotated[float, Meta(ge=0)] = 24
+    erase_idle_days: Annotated[float, Meta(gt=0)] | None = None
+    evidence_key: str | None = None
     pad: PadSettings | None = None
     mqtt: MqttSettings | None = None
+    http: HttpSettings | None = None
     console: ConsoleSettings | None = None
+    fleet: FleetSettings = FleetSettings()
+    office: OfficeSettings | None = None
 
     def __post_init__(self) -> None:
         name = self.terminal
         if not (0 < len(name) <= 64 and name.isprintable()) or set(name) & set("/+#"):
             raise ValueError("`terminal` is one level of a topic: use 1 to 64 characters, and no /, + or #")
+        if self.evidence_key is not None:
+            from penward.edge.evidence.sealing import check_recipient
+
+            check_recipient(self.evidence_key)
         if name == FLEET_TOPICS:
             raise ValueError(f"the topics under penward/{name}/ are taken: give `terminal` another name")
 
-    @property
-    def takes_sent_ink(self) -> bool:
+    def takes_sent_ink(self, chosen: bool | None) -> bool:
         """Ink in a request proves less than ink from the pad, so a terminal with a pad must opt in."""
-        chosen = self.mqtt.sent_ink if self.mqtt else None
         return self.pad is None if chosen is None else chosen
 
 
@@ -122,7 +165,7 @@ def load_settings(path: Path | None) -> Settings:
     except UnicodeDecodeError:
         raise Mistake("bad_settings", f"{file}: is not UTF-8 text", "save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise Mistake("bad_settings", f"{file}: {error} (docs/settings.md lists every setting)") from None
+        raise Mistake("bad_settings", f"{file}: {error}", "docs/settings.md lists every setting") from None
 
 
 def _is_this_machine(host: str) -> bool:

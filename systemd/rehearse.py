@@ -6,7 +6,7 @@ The installer runs this to prove a release before it switches to it, and to comp
 import tempfile
 from pathlib import Path
 
-from penward.edge.api.local.client import connect
+from penward.edge.cli.connection import connect
 from penward.edge.runtime.warm_up import warm_up
 from penward.edge.settings import Settings
 from penward.models.synthesis import SyntheticWriter

@@ -9,9 +9,9 @@ from pathlib import Path
 from penward.drivers.events import PenSample
 from penward.drivers.simulators import SimulatedPad
 from penward.edge.api.console.feed import INK_EVERY_S
-from penward.edge.api.local.client import connect
 from penward.edge.cli.bench.gauges import memory_mb, percentile_ms, processor_percent
 from penward.edge.cli.bench.table import Row
+from penward.edge.cli.connection import connect
 from penward.edge.settings import load_settings
 from penward.models.synthesis import SyntheticWriter
 from tests.system.console_rig import Console, events_until

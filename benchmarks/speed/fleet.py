@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.speed.shop import stock
 from penward.edge.cli.bench.gauges import memory_mb, percentile_ms, processor_percent, seconds
 from penward.edge.cli.bench.table import Row
-from penward.edge.store import STORE_FILE
+from penward.edge.store.folder import STORE_FILE
 from penward.models import enrol
 from penward.models.synthesis import SyntheticWriter
 from tests.system.fleet_rig import Cable, Listener, bridged_brokers, in_step

@@ -12,8 +12,8 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 
 from penward.edge.cli.bench.hands import signed
-from penward.edge.service.worker import enrolment_of
-from penward.edge.store import Store
+from penward.edge.service.worker import stored_form
+from penward.edge.store.store import Store
 from penward.models import WriterModel, enrol
 from tests.system.rig import PATIENCE_S, Subscriber, Terminal
 
@@ -29,10 +29,10 @@ def model_of(duration_s: float = 3, references: int = 5) -> WriterModel:
 def stock(terminal: Terminal, names: Iterable[str], model: WriterModel) -> None:
     """Give each name the model, straight into the store of a terminal that is not running."""
     terminal.state.mkdir(exist_ok=True)
-    enrolment = enrolment_of(model)
+    enrolment = stored_form(model)
     with closing(Store.open(terminal.state)) as store, store.transaction():
         for name in names:
-            store.writers.put(name, enrolment)
+            store.writers.enrol(name, enrolment, terminal.name)
 
 
 def stocked(folder: Path, writers: int, settings: str = "") -> Terminal:

@@ -13,11 +13,14 @@ from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
 from penward.models.errors import ModelsError
 
 _MODULES = {
-    "signing": ("enrol", "verify", "confirm"),
-    "records": ("writers", "erase", "unlock", "history", "key", "status"),
+    "signing": ("enrol", "verify", "capture", "confirm", "dispute"),
+    "bulk": ("enrol-all",),
+    "records": ("writers", "erase", "unlock", "export", "key", "status"),
+    "journal": ("history", "audit", "receipt", "evidence"),
+    "check": ("check", "keygen"),
     "running": ("run", "demo"),
     "console": ("console",),
-    "backups": ("backup", "restore"),
+    "backups": ("backup", "restore", "init"),
     "fleet": ("fleet",),
     "files": ("inspect", "convert"),
     "plot": ("plot",),
@@ -36,7 +39,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _HOMES:
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{_HOMES[cmd_name]}"), cmd_name)
+        command: click.Command = getattr(
+            import_module(f"{__name__}.{_HOMES[cmd_name]}"), cmd_name.replace("-", "_")
+        )
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -60,7 +65,7 @@ def _as_refusal(error: BaseException) -> Refusal:
         case Refusal():
             return error
         case ModelsError():
-            return Refusal(error.code, str(error))
+            return Mistake.of(error)
         case PadError():
             return Fault("pad_absent", str(error))
         case click.ClickException() | UnicodeError():

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from penward.drivers.diagnosis import Finding, diagnose
-from penward.edge.api.local.client import connect
 from penward.edge.broker.connection import Broker
+from penward.edge.cli.connection import connect
+from penward.edge.fleet.member import RETIRED
 from penward.edge.protocol.errors import Refusal
 from penward.edge.runtime.clock import WallClock
 from penward.edge.settings import MqttSettings, Settings, load_settings
@@ -21,7 +22,7 @@ def check_up(settings_file: Path | None, listen_s: float) -> list[Finding]:
     try:
         settings = load_settings(settings_file)
     except Refusal as refusal:
-        return [Finding("settings", False, str(refusal), "mend the file, and run this again")]
+        return [Finding("settings", False, refusal.problem, refusal.advice or "mend the file")]
     store, daemon = _store(settings)
     findings = [Finding("settings", True, f"terminal {settings.terminal}, level {settings.level}")]
     if daemon.get("pad") == "ready":  # the daemon holds it, and may have rights that this user lacks
@@ -30,24 +31,56 @@ def check_up(settings_file: Path | None, listen_s: float) -> list[Finding]:
         )
     else:
         findings += diagnose(settings.pad, listen_s)
-    if daemon.get("broker") == "connected":
-        findings.append(Finding("broker", True, "the daemon is connected"))
-    else:
-        findings.append(asyncio.run(_broker(settings.mqtt)))
-    return [*findings, _clock(), *store]
+    return [*findings, _broker(settings.mqtt, daemon), _clock(), *store]
 
 
 def _store(settings: Settings) -> tuple[list[Finding], dict[str, Any]]:
-    """The store's findings, and the daemon's status if one runs."""
+    """The findings on the store and the fleet, and the daemon's status if one runs."""
+    status: dict[str, Any] = {}
     try:
         with connect(settings) as service:
-            status = service.ask("status")
-            service.ask("check")
+            status = service.ask("status") | {"daemon": service.to_daemon}
+            without_model = service.ask("check")["without_model"]
+        detail = f"sound, with {status['writers']} writers and {status['undelivered']} undelivered decisions"
+        findings = [Finding("store", True, detail), _disk(settings.state_dir)]
+        if without_model:
+            fix = "run `penward restore`, or enrol each again with --replace"
+            findings[0] = Finding("store", False, f"the model is lost of {', '.join(without_model)}", fix)
     except Refusal as refusal:
-        detail, _, fix = str(refusal).rpartition(": ")
-        return [Finding("store", False, detail or fix, fix)], {}
-    detail = f"sound, with {status['writers']} writers and {status['undelivered']} undelivered decisions"
-    return [Finding("store", True, detail), _disk(settings.state_dir)], status if service.to_daemon else {}
+        findings = [_fault("store", refusal)]
+    if fault := status.get("upkeep_fault"):
+        findings.append(
+            Finding("upkeep", False, f"old ink and history are not being deleted: {fault}", "mend the store")
+        )
+    if fleet := status.get("fleet"):
+        findings.append(_fleet(fleet))
+    return findings, status if status.get("daemon") else {}
+
+
+def _fault(check: str, refusal: Refusal) -> Finding:
+    return Finding(check, False, refusal.problem, refusal.advice or "read the daemon's log")
+
+
+def _fleet(fleet: dict[str, Any]) -> Finding:
+    if fleet["key"] == "retired":
+        return _fault("fleet", RETIRED)
+    if fleet["key"] == "unconfirmed":
+        detail = "its key came from a backup and may be retired, so this terminal's changes are not sent"
+        return Finding("fleet", False, detail, "run `penward fleet join` with the current key")
+    return Finding("fleet", True, f"a member of {fleet['id']}, with {fleet['conflicts']} conflicts")
+
+
+def _broker(settings: MqttSettings | None, daemon: dict[str, Any]) -> Finding:
+    if daemon.get("name_clash"):
+        detail = (
+            f"a clash: another terminal is also called {daemon['terminal']}, and takes some of its requests"
+        )
+        return Finding("broker", False, detail, "give each its own `terminal` name")
+    if daemon.get("broker") != "connected":
+        return asyncio.run(_try_broker(settings))
+    if fault := daemon["broker_fault"]:
+        return Finding("broker", False, fault, "use a broker that docs/brokers.md lists")
+    return Finding("broker", True, "the daemon is connected")
 
 
 def _disk(folder: Path) -> Finding:
@@ -58,7 +91,7 @@ def _disk(folder: Path) -> Finding:
     )
 
 
-async def _broker(settings: MqttSettings | None) -> Finding:
+async def _try_broker(settings: MqttSettings | None) -> Finding:
     if settings is None:
         return Finding("broker", True, "none is set")
     address = "{}:{}".format(*settings.address)
@@ -69,7 +102,7 @@ async def _broker(settings: MqttSettings | None) -> Finding:
     attempt = asyncio.create_task(broker.connect_once())
     while not (broker.connected or attempt.done()):
         await asyncio.sleep(0.01)
-    if broker.connected:
+    if broker.connected and not broker.fault:
         return Finding("broker", True, f"{address} accepts this terminal")
     return Finding("broker", False, f"{address}: {broker.fault}", "start the broker, or mend [mqtt]")
 

@@ -1,19 +1,22 @@
 """What every command shares: its settings, `--json`, and the exit statuses."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import pwd
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 import msgspec
 
+from penward.edge.api.local.client import Connection
+from penward.edge.cli.connection import connect
 from penward.edge.settings import Settings, load_settings
 
 EXIT_ERROR = 2
 EXIT_STATUS = {"accept": 0, "reject": 1, "retry": 3}
-JSON_WANTED = "penward.json"
+JSON_WANTED, _STAFF = "penward.json", "penward.staff"
 
 
 def _note_json(context: click.Context, _option: click.Parameter, wanted: bool) -> bool:
@@ -22,6 +25,37 @@ def _note_json(context: click.Context, _option: click.Parameter, wanted: bool) -
 
 
 json_option = click.option("--json", "as_json", is_flag=True, callback=_note_json, help="Report as JSON.")
+
+
+def _note_staff(context: click.Context, _option: click.Parameter, staff: str | None) -> None:
+    context.meta[_STAFF] = staff
+
+
+staff_option = click.option(
+    "--staff",
+    envvar="PENWARD_STAFF",
+    expose_value=False,
+    callback=_note_staff,
+    metavar="NAME",
+    help="Who is doing this, for the audit trail.  [default: the user's login name]",
+)
+
+
+def service() -> AbstractContextManager[Connection]:
+    staff = click.get_current_context().meta.get(_STAFF) or os.environ.get("SUDO_USER") or _login_name()
+    return connect(current_settings(), staff)
+
+
+def ask(action: str, on_progress: Callable[[dict[str, Any]], None] | None = None, /, **fields: Any) -> Any:
+    with service() as terminal:
+        return terminal.ask(action, on_progress, **fields)
+
+
+def _login_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
 
 
 def current_settings() -> Settings:
@@ -44,8 +78,15 @@ def written_whole(file: Path) -> Iterator[BinaryIO]:
         draft.replace(file)
 
 
-def print_json(report: object) -> None:
-    click.echo(msgspec.json.encode(report))
+def report(answer: object, as_json: bool, words: str) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        click.echo(words)
+
+
+def print_json(answer: object) -> None:
+    click.echo(msgspec.json.encode(answer))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

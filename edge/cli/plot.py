@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from penward.edge.api.local.client import connect
-from penward.edge.cli.common import current_settings, json_option, print_json
+from penward.edge.cli.common import json_option, print_json, service
 
 
 @click.command()
@@ -29,8 +28,8 @@ def plot(writer: tuple[str, ...], file: Path, named: str | None, output: Path | 
         raise click.UsageError("give one writer and one file, and name the picture with --output")
     signature, references = read_ink(file), []
     if names:
-        with connect(current_settings()) as service:
-            stored = base64.b64decode(service.ask("model", writer=names[0]))
+        with service() as terminal:
+            stored = base64.b64decode(terminal.ask("model", writer=names[0]))
         references = list(models.WriterModel.from_bytes(stored).references)
     picture = output or Path(file.name + ".png")
     plot_signature(signature, references, picture)

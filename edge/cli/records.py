@@ -1,118 +1,124 @@
-"""The commands that look after writers and decisions."""
+"""The commands that look after writers, and the terminal's key and status."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
-from penward.edge.api.local.client import Connection, connect
-from penward.edge.cli.common import current_settings, json_option, print_json, print_table
+from penward.edge.api.local.client import Connection
+from penward.edge.cli.common import ask, json_option, print_json, report, service, staff_option, written_whole
 
 _PAGE = 2000  # the daemon serves others between pages
 
 
 @click.command()
-@click.option("--details", is_flag=True, help="Add each model's references, kernels and features.")
+@click.option("--details", is_flag=True, help="Add each writer's dates, references, kernels and features.")
+@click.option("--search", metavar="TEXT", help="Only names that hold this, whatever their case and accents.")
 @json_option
-def writers(details: bool, as_json: bool) -> None:
-    """List the enrolled writers."""
-    listed, after = [], 0
-    with connect(current_settings()) as service:
-        while after is not None:
-            page = service.ask("writers", after=after, limit=_PAGE, details=details)
-            listed += page["writers"]
-            after = page["next"]
-    listed.sort(key=lambda entry: entry["writer"])
+def writers(as_json: bool, **options: Any) -> None:
+    """List the writers."""
+    with service() as terminal:
+        listed = sorted(all_writers(terminal, **options), key=lambda entry: entry["writer"])
     if as_json:
         print_json(listed)
-    elif listed:
-        click.echo("\n".join(map(_describe_writer, listed)))
     else:
-        click.echo("Nobody is enrolled.")
+        click.echo("\n".join(map(_describe_writer, listed)) or "Nobody is enrolled.")
 
 
 @click.command()
 @click.argument("writer")
+@staff_option
 @json_option
 def erase(writer: str, as_json: bool) -> None:
     """Remove a writer's name, model and ink for good."""
-    _do("erase", as_json, "Erased. Backups made earlier still hold this writer.", writer=writer)
+    report(ask("erase", writer=writer), as_json, "Erased. Backups made earlier still hold this writer.")
 
 
 @click.command()
 @click.argument("writer")
+@staff_option
 @json_option
 def unlock(writer: str, as_json: bool) -> None:
     """Clear a writer's count of rejects, and any lockout."""
-    _do("unlock", as_json, f"Unlocked {writer}.", writer=writer)
+    report(ask("unlock", writer=writer), as_json, f"Unlocked {writer}.")
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(min=1), help="Show only this many, the latest.")
+@click.argument("writer")
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="A .html page, or else JSON.")
+@staff_option
 @json_option
-def history(limit: int | None, as_json: bool) -> None:
-    """List the decisions, oldest first."""
-    with connect(current_settings()) as service:
-        decisions: list[dict[str, Any]] = []
-        for epoch, last_seq in reversed(service.ask("history", limit=1)["epochs"].items()):
-            after = max(0, last_seq - (limit - len(decisions))) if limit else 0
-            decisions[:0] = _decisions(service, epoch, after, last_seq)
-    if as_json:
-        print_json(decisions)
-        return
-    columns = ("seq", "time", "id", "writer", "source", "outcome", "score", "reason")
-    rows = (decision | {"writer": decision["writer"] or "(erased)"} for decision in decisions)
-    print_table(columns, ([row[column] for column in columns] for row in rows))
+def export(writer: str, output: Path | None, as_json: bool) -> None:
+    """Give all that is held on a person, their signatures too."""
+    from penward.edge.cli.journal import search
 
+    with service() as terminal:
+        held = terminal.ask("export", writer=writer)
+        held["decisions"] = search(terminal, "history", writer=writer)
+        held["captures"] = search(terminal, "history", writer=writer, stream="capture")
+        held["audit"] = search(terminal, "audit", writer=writer)
+    if output and output.suffix.lower() in (".html", ".htm"):
+        from penward.edge.cli.export_page import page
 
-@click.command()
-@json_option
-def key(as_json: bool) -> None:
-    """Print the public key that a till pins to check decisions."""
-    with connect(current_settings()) as service:
-        public_key = service.ask("status")["public_key"]
-    if as_json:
-        print_json({"public_key": public_key})
+        content = page(held).encode()
     else:
-        click.echo(public_key)
+        content = _readable_json(held).encode()
+    if output is None:
+        click.echo(msgspec.json.encode(held) if as_json else content)
+        return
+    with written_whole(output) as file:
+        file.write(content)
+    report({"file": str(output)}, as_json, f"Saved {output}. It holds their signatures, unencrypted.")
+
+
+@click.command()
+@click.option("--new", is_flag=True, help="Change the key first. The old one vouches for the new.")
+@staff_option
+@json_option
+def key(new: bool, as_json: bool) -> None:
+    """Print the public key that a till pins to check decisions."""
+    state = ask("new_key" if new else "status")
+    report({name: state[name] for name in ("public_key", "key_changes")}, as_json, state["public_key"])
 
 
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
     """Show the pad, the broker, the outbox and the counters."""
-    with connect(current_settings()) as service:
-        state = {"daemon": "running" if service.to_daemon else "stopped", **service.ask("status")}
-    if as_json:
-        print_json(state)
-        return
-    for name, value in state.items():
-        shown = (
-            ", ".join(f"{part} {count}" for part, count in value.items())
-            if isinstance(value, dict)
-            else value
-        )
-        click.echo(f"{name:<14}{shown}")
+    with service() as terminal:
+        state = {"daemon": "running" if terminal.to_daemon else "stopped", **terminal.ask("status")}
+    lines = (f"{name:<19}{_in_a_line(value)}" for name, value in state.items() if name != "key_changes")
+    report(state, as_json, "\n".join(lines))
 
 
-def _do(action: str, as_json: bool, done: str, **fields: Any) -> None:
-    with connect(current_settings()) as service:
-        answer = service.ask(action, **fields)
-    if as_json:
-        print_json(answer)
-    else:
-        click.echo(done)
+def all_writers(terminal: Connection, **options: Any) -> Iterator[dict[str, Any]]:
+    after = 0
+    while after is not None:
+        page = terminal.ask("writers", after=after, limit=_PAGE, **options)
+        yield from page["writers"]
+        after = page["next"]
 
 
-def _decisions(service: Connection, epoch: str, after: int, last_seq: int) -> Iterator[dict[str, Any]]:
-    while after < last_seq:
-        page = service.ask("history", epoch=epoch, after=after, limit=min(_PAGE, last_seq - after))
-        yield from page["decisions"]
-        after = page["decisions"][-1]["seq"] if page["more"] else last_seq
+def _readable_json(held: dict[str, Any]) -> str:
+    """Indented, but with each signature's thousands of numbers on one line, at the end."""
+    rest = msgspec.json.format(msgspec.json.encode({**held, "signatures": None}).decode())
+    return rest.replace(
+        '\n  "signatures": null', '\n  "signatures": ' + msgspec.json.encode(held["signatures"]).decode()
+    )
+
+
+def _in_a_line(value: object) -> object:
+    if isinstance(value, dict):
+        return ", ".join(f"{part} {count}" for part, count in value.items())
+    return "-" if value is None else value
 
 
 def _describe_writer(entry: dict[str, Any]) -> str:
     parts = [entry["writer"]]
+    if not entry["enrolled"]:
+        parts.append("not enrolled yet")
     if entry["locked"]:
         parts.append(f"locked for {entry['retry_after_s']} s" if entry["retry_after_s"] else "locked")
     if entry["conflict"]:
@@ -120,4 +126,5 @@ def _describe_writer(entry: dict[str, Any]) -> str:
     if "kernels" in entry:
         kernels = ", ".join(f"{name} {weight:.2f}" for name, weight in entry["kernels"].items())
         parts += [f"{entry['references']} references", kernels, " ".join(entry["features"])]
+        parts += [f"enrolled {entry['enrolled_at'] or '-'}", f"last seen {entry['last_seen'] or '-'}"]
     return "\t".join(parts)

@@ -6,37 +6,47 @@ The asker sets the pace, so nothing piles up in a broker. The answerer remembers
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterator
+from typing import TypeVar
 
+from penward.edge.fleet.member import BATCH_RECORDS, Member
 from penward.edge.fleet.messages import (
     Answer,
+    AskChanges,
     AskGroups,
     AskKeys,
-    AskUpdates,
+    Changes,
     Groups,
     Keys,
     Question,
-    Updates,
 )
-from penward.edge.fleet.replica import BATCH_RECORDS, GAP_S, Replica
 
 OPEN_QUESTIONS = 4  # enough to keep a distant link busy
 MAX_KEYS = 1000  # in one answer, give or take a bucket
 CHECKPOINT_EVERY = 64  # records; or the log would grow until one long checkpoint stalled a customer
+GAP_S = 0.001  # between batches, to let a customer's request in
 
 Ask = Callable[[Question], Awaitable[Answer]]
+Expected = TypeVar("Expected", Groups, Keys, Changes)
 
 
-def answer(replica: Replica, question: Question) -> Answer:
+class BadAnswerError(Exception):
+    """A peer's answer does not fit its question."""
+
+
+def answer(member: Member, question: Question) -> Answer:
+    writers = member.store.writers
     match question:
         case AskGroups():
-            return Groups(replica.table.group_digests())
-        case AskUpdates(held):
-            return Updates(replica.offer(held))
+            return Groups(writers.digests.of_groups())
+        case AskChanges(held):
+            return Changes(member.offer(held))
         case AskKeys(group, after, theirs):
             digests: dict[bytes, int] = {}
-            for bucket in _differing(replica.table.bucket_digests(group), theirs):
+            for bucket in _differing(writers.digests.of_buckets(group), theirs):
                 if bucket > after:
-                    digests |= replica.table.record_digests(bucket)
+                    for tag, digest in writers.digests.of_records(bucket).items():
+                        if entry := writers.records.salvage(tag):
+                            digests[entry.key] = digest
                     if len(digests) >= MAX_KEYS:
                         return Keys(digests, bucket)
             return Keys(digests, None)
@@ -45,17 +55,16 @@ def answer(replica: Replica, question: Question) -> Answer:
 class CatchUp:
     """Whatever stops one, all that it has fetched is kept, and the next goes on from there."""
 
-    def __init__(self, replica: Replica, ask: Ask) -> None:
+    def __init__(self, member: Member, ask: Ask) -> None:
         self.changed = 0
         self._checkpointed = 0
-        self._replica = replica
-        self._ask = ask
+        self._member = member
+        self._digests = member.store.writers.digests
+        self._ask_anything = ask
         self._turn = asyncio.Lock()
 
     async def run(self) -> None:
-        theirs = await self._ask(AskGroups())
-        assert isinstance(theirs, Groups)
-        groups = _differing(theirs.digests, self._replica.table.group_digests())
+        groups = _differing((await self._ask(AskGroups(), Groups)).digests, self._digests.of_groups())
         random.shuffle(
             groups
         )  # so that a record which cannot be fetched does not always hide the same others
@@ -64,35 +73,42 @@ class CatchUp:
             for _ in range(OPEN_QUESTIONS):
                 askers.create_task(self._walk(waiting))
 
+    async def _ask(self, question: Question, expected: type[Expected]) -> Expected:
+        if not isinstance(answered := await self._ask_anything(question), expected):
+            raise BadAnswerError(f"{type(answered).__name__} is no answer to {type(question).__name__}")
+        return answered
+
     async def _walk(self, groups: Iterator[int]) -> None:
-        table = self._replica.table
+        tag = self._member.store.vault.tag
         for group in groups:
             after: int | None = -1
             while after is not None:
-                keys = await self._ask(AskKeys(group, after, table.bucket_digests(group)))
-                assert isinstance(keys, Keys)
+                keys = await self._ask(AskKeys(group, after, self._digests.of_buckets(group)), Keys)
+                if keys.more_after is not None and keys.more_after <= after:
+                    raise BadAnswerError("the pages of keys do not move on")
+                offered = keys.digests.items()
                 await self._fetch(
-                    [key for key, digest in keys.digests.items() if table.digest(key) != digest]
+                    [key for key, digest in offered if self._digests.of_record(key, tag(key)) != digest]
                 )
                 after = keys.more_after
 
     async def _fetch(self, keys: list[bytes]) -> None:
         count = BATCH_RECORDS
         while keys:
-            held = [(key, self._replica.table.get(key).record) for key in keys[:count]]
-            batch = await self._ask(AskUpdates(held))
-            assert isinstance(batch, Updates)
+            batch = await self._ask(AskChanges(list(map(self._member.held, keys[:count]))), Changes)
+            if not batch.changes:
+                raise BadAnswerError("a batch is empty")
             await self._store(batch)
-            del keys[: len(batch.updates)]
-            count = min(2 * len(batch.updates), BATCH_RECORDS)
+            del keys[: len(batch.changes)]
+            count = min(2 * len(batch.changes), BATCH_RECORDS)
 
-    async def _store(self, batch: Updates) -> None:
+    async def _store(self, batch: Changes) -> None:
         """One at a time with a gap after each, so that a customer waits behind one batch and not four."""
         async with self._turn:
-            self.changed += self._replica.receive(batch.updates)
+            self.changed += self._member.receive(batch.changes)
             if self.changed >= self._checkpointed + CHECKPOINT_EVERY:
                 self._checkpointed = self.changed
-                self._replica.store.database.checkpoint()
+                self._member.store.database.checkpoint()
             await asyncio.sleep(GAP_S)
 
 

@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from penward.edge.protocol.errors import Mistake, Refusal
+from penward.edge.protocol.errors import Mistake
 from penward.edge.store.vault import KEY_BYTES, Vault
 
 SALT_BYTES = 16
@@ -56,7 +56,4 @@ class FleetKey(NamedTuple):
 
     def unseal(self, place: str, sealed: bytes) -> bytes | None:
         """None for anything that a member did not seal for this place."""
-        try:
-            return Vault(self.secret + sealed[:_SEED_BYTES]).unseal(place.encode(), sealed[_SEED_BYTES:])
-        except Refusal:
-            return None
+        return Vault(self.secret + sealed[:_SEED_BYTES]).salvage(place.encode(), sealed[_SEED_BYTES:])

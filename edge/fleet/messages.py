@@ -1,41 +1,42 @@
-"""What terminals say to each other. It travels as MessagePack, sealed with the fleet key."""
+"""What terminals say to each other. It travels as MessagePack, sealed with a fleet key."""
 
-from typing import TypeVar
+from typing import Annotated
 
-import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from penward.edge.fleet.keys import FleetKey
-from penward.edge.fleet.record import Record
-from penward.edge.fleet.table import Summary
-from penward.edge.store.writers import Enrolment
+from penward.edge.fleet.membership import Revocation
+from penward.edge.store.digests import Summary
+from penward.edge.store.record import Record
+from penward.edge.store.records import Change
 
-
-class Update(Struct, frozen=True, array_like=True):
-    key: bytes
-    name: str | None
-    record: Record
-    models: dict[bytes, Enrolment]  # by fingerprint; those that the receiver has are left out
+PublicKey = Annotated[bytes, Meta(min_length=32, max_length=32)]
 
 
 class _Body(Struct, frozen=True, array_like=True, tag=True):
     pass
 
 
+class Hello(_Body, frozen=True):
+    """The id of the sender's current key, and members that hold it. It goes out under former keys too."""
+
+    key_id: str
+    peers: dict[PublicKey, str]
+    revocations: frozenset[Revocation]
+
+
+class Retired(_Body, frozen=True):
+    """The key that this is sealed with is retired. Those who may have the new one find it in `grants`."""
+
+    giver: PublicKey
+    grants: dict[bytes, bytes]
+
+
 class Beacon(_Body, frozen=True):
     summary: Summary
 
 
-class Updates(_Body, frozen=True):
-    updates: list[Update]
-
-
-class Accepted(_Body, frozen=True):
-    """A signature that must not be accepted again at the next till."""
-
-    key: bytes
-    enrolment: bytes
-    sketch: bytes
+class Changes(_Body, frozen=True):
+    changes: list[Change]
 
 
 class AskGroups(_Body, frozen=True):
@@ -59,35 +60,24 @@ class Keys(_Body, frozen=True):
     more_after: int | None
 
 
-class AskUpdates(_Body, frozen=True):
+class AskChanges(_Body, frozen=True):
     """The answer covers as many of these as fit, from the first."""
 
-    held: list[tuple[bytes, Record]]
+    held: list[tuple[bytes, Record, set[bytes]]]
 
 
-Question = AskGroups | AskKeys | AskUpdates
-Answer = Groups | Keys | Updates
-Body = Beacon | Accepted | Question | Answer
+Question = AskGroups | AskKeys | AskChanges
+Answer = Groups | Keys | Changes
+Body = Hello | Retired | Beacon | Question | Answer
 
 
 class Envelope(Struct, frozen=True, array_like=True):
+    """A body that is too long for one MQTT message goes in several envelopes, which share a `serial`."""
+
     terminal: str
     process: bytes  # tells the sender's own echo from another terminal that has the same name
+    serial: int
+    part: int
+    parts: int
     number: bytes  # pairs an answer with its question
-    body: Body
-
-
-Sealed = TypeVar("Sealed", Envelope, Updates)
-
-
-def seal(key: FleetKey, place: str, message: Envelope | Updates) -> bytes:
-    return key.seal(place, msgspec.msgpack.encode(message))
-
-
-def unseal(key: FleetKey, place: str, sealed: bytes, kind: type[Sealed]) -> Sealed | None:
-    """None for what is forged or damaged, or is in a form that only a later release knows."""
-    content = key.unseal(place, sealed)
-    try:
-        return None if content is None else msgspec.msgpack.decode(content, type=kind)
-    except msgspec.DecodeError:
-        return None
+    content: bytes

@@ -1,6 +1,6 @@
 """A fleet's records in a file, for terminals with no network.
 
-    "penward fleet 1\\n", then batches: a 4-byte big-endian length, a CRC-32, and that many sealed bytes
+    "penward fleet 2\\n", then batches: a 4-byte big-endian length, a CRC-32, and that many sealed bytes
 
 A length of zero ends it. The seals keep a forged batch out; the checks find damage before any is taken in.
 """
@@ -13,8 +13,9 @@ from typing import BinaryIO
 
 from penward.edge.protocol.errors import Mistake
 
-MAX_BATCH_BYTES = 4 * 2**20  # so that it fits in one request
-_NAME, _MAGIC = b"penward fleet ", b"penward fleet 1\n"
+MAX_BATCH_BYTES = 5 * 2**20  # so that it fits in one request
+_NAME, _MAGIC = b"penward fleet ", b"penward fleet 2\n"
+_RELEASED_MAGIC = b"penward fleet 1\n"  # the same framing, round the batches of release 0.1.0
 _HEAD = struct.Struct(">II")
 
 
@@ -34,7 +35,7 @@ def read_batches(file: BinaryIO) -> Iterator[bytes]:
 
 def _checked(file: BinaryIO) -> Iterator[bytes]:
     magic = file.read(len(_MAGIC))
-    if magic != _MAGIC:
+    if magic not in (_MAGIC, _RELEASED_MAGIC):
         newer = magic.startswith(_NAME) and len(magic) == len(_MAGIC)
         problem = (
             "is from a newer release: upgrade Penward" if newer else "is not from `penward fleet export`"

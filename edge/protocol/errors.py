@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from penward.models.errors import EnrolmentError, ModelsError
+
 
 class Refusal(Exception):
     """Any request that gets no answer. Raise one of the three kinds below.
@@ -39,6 +41,11 @@ class Mistake(Refusal):
     """The caller's mistake: the same request will never do."""
 
     kind = "mistake"
+
+    @classmethod
+    def of(cls, error: ModelsError) -> "Mistake":
+        details = {"index": error.index} if isinstance(error, EnrolmentError) else {}
+        return cls(error.code, error.problem, error.advice, **details)
 
 
 class Denial(Refusal):

@@ -1,44 +1,66 @@
 """What callers may ask, on any front, and the limits on it."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from contextlib import suppress
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from penward.edge.protocol.errors import Mistake
-from penward.models.verdict import Level
 
 MAX_PAYLOAD_BYTES = 8 * 2**20  # the longest signature allowed, with every channel, is about 4 MB
-MAX_BRACKETS = 10_000  # a payload full of empty arrays would take twenty times its size in memory
 MAX_NAME_LENGTH = 256
 MAX_CONTEXT_LENGTH = 4096
+MAX_PROMPT_LENGTH = 120  # two lines on a pad's screen
 MAX_TIMEOUT_S = 600
+FEWEST_REFERENCES, MOST_REFERENCES = 3, 12  # of a model
 MAX_PAGE = 10_000
+MAX_PAGE_BYTES = 4 * 2**20  # a page of the most rows fits, unless they carry long contexts
 
 # Control characters could rewrite a terminal's screen or forge a log line; any other text is a name.
-Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
+_NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f]*$(?!\n)"
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH, pattern=_NO_CONTROLS)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Id = Name | Count
 PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE)]
 Ending = Literal["pause", "button"]
+Picture = Literal["svg", "png"]
 
 
 class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each action's own fields are beside its handler, in edge/service/actions/."""
+
     id: Id
+    staff: Name | None = None  # who asked, for the audit trail
 
     @property
     def spends_id(self) -> bool:
         return True
+
+    @property
+    def named_writer(self) -> str | None:
+        """Whose erasure must take the stored answer with it."""
+        return getattr(self, "writer", None)
 
 
 class AboutWriter(Request, frozen=True, kw_only=True):
     writer: Name
 
 
-class Signing(AboutWriter, frozen=True, kw_only=True):
-    timeout_s: Annotated[float, Meta(gt=0, le=MAX_TIMEOUT_S)] = 30
-    end: Ending = "pause"
+class AboutDecision(Request, frozen=True, kw_only=True):
+    """Without `decision`, it goes under the decision's own id, as `finish` does under a capture's."""
+
+    decision: Id | None = None
+    undo: bool = False
+
+    @property
+    def about(self) -> str | int:
+        return self.id if self.decision is None else self.decision
+
+    @property
+    def spends_id(self) -> bool:
+        return self.about != self.id
 
 
 class File(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,61 +70,30 @@ class File(Struct, frozen=True, forbid_unknown_fields=True):
     data: bytes
 
 
-class Verify(Signing, frozen=True, kw_only=True):
-    signature: Any = None
+class OnThePad(Request, frozen=True, kw_only=True):
+    timeout_s: Annotated[float, Meta(gt=0, le=MAX_TIMEOUT_S)] = 30
+    end: Ending = "pause"
+    prompt: Annotated[str, Meta(max_length=MAX_PROMPT_LENGTH, pattern=_NO_CONTROLS)] | None = None
+
+
+class Signing(OnThePad, frozen=True, kw_only=True):
+    """A request for one signature: the one inside it, or else the next on the pad."""
+
+    # Left as JSON until it is needed, since a parsed signature takes ten times the memory.
+    signature: Raw = Raw(b"null")
     file: File | None = None
     context: Annotated[str, Meta(max_length=MAX_CONTEXT_LENGTH)] | None = None
-    level: Level | None = None
-
-
-class Enrol(Signing, frozen=True, kw_only=True):
-    signatures: Annotated[list[Any], Meta(max_length=100)] | None = None
-    files: list[File] | None = None
-    count: Annotated[int, Meta(ge=3, le=12)] = 5
-    replace: bool = False
-
-
-class Vet(Request, frozen=True, kw_only=True):
-    signatures: Annotated[list[Any], Meta(min_length=1, max_length=12)]
-
-
-class Confirm(Request, frozen=True, kw_only=True):
-    """Without `decision`, it goes under the decision's own id, as `finish` does under a capture's."""
-
-    decision: Id | None = None
-    undo: bool = False
+    picture: Picture | None = None
+    picture_width: int | None = None
 
     @property
-    def spends_id(self) -> bool:
-        return self.decision not in (None, self.id)
-
-
-class History(Request, frozen=True, kw_only=True):
-    after: Count = 0
-    epoch: Name | None = None
-    limit: PageSize = 200
-
-
-class Writers(Request, frozen=True, kw_only=True):
-    after: Count = 0
-    limit: PageSize = 1000
-    details: bool = False
-    writer: Name | None = None  # this one alone
-
-
-class Join(Request, frozen=True, kw_only=True):
-    key: Annotated[str, Meta(max_length=4096)]
-
-
-class Export(Request, frozen=True, kw_only=True):
-    after: bytes = b""
-
-
-class Import(Request, frozen=True, kw_only=True):
-    batch: bytes
+    def sent(self) -> File | Raw | None:
+        return self.file or (None if self.signature == Raw(b"null") else self.signature)
 
 
 Parsed = TypeVar("Parsed", bound=Request)
+_Channel = Literal["t", "x", "y", "contact", "pressure", "azimuth", "altitude"]
+_decode_object = msgspec.json.Decoder(dict[_Channel, Raw]).decode
 _ID = re.compile(rb'"id"\s{0,99}:\s{0,99}("(?:[^"\\]|\\.){1,1600}"|\d{1,15})')
 
 
@@ -113,26 +104,32 @@ def check_size(payload: bytes) -> None:
 
 def parse(payload: bytes, kind: type[Parsed]) -> Parsed:
     check_size(payload)
-    if payload.count(b"[") + payload.count(b"{") > MAX_BRACKETS:
-        message = f"the JSON is nested too deep or has over {MAX_BRACKETS} arrays and objects"
-        raise Mistake("bad_request", f"{message}", "a signature is one object of flat arrays")
     try:
         return msgspec.json.decode(payload, type=kind)
     except RecursionError:
         raise Mistake("bad_request", "the JSON is nested far deeper than any request is") from None
     except msgspec.ValidationError as error:
-        raise Mistake("bad_request", f"{str(error)[:300]} (docs/mqtt.md lists the fields)") from None
+        problem = re.sub(
+            r"matching regex '.*'", "with no tab, line break or other control character", str(error)
+        )
+        raise Mistake("bad_request", problem[:300], "docs/mqtt.md lists the fields") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         advice = "send one whole object in UTF-8, with finite numbers and no NaN"
-        raise Mistake("bad_request", f"{error}", advice) from None
+        raise Mistake("bad_request", str(error), advice) from None
 
 
 def canonical(request: Request, action: str) -> bytes:
-    """Equal for requests that differ only in spacing or in the order of their keys."""
-    try:
-        return msgspec.msgpack.encode((action, request), order="deterministic")
-    except (OverflowError, RecursionError):
-        raise Mistake("bad_signature", "the signature holds a huge number or is nested too deep") from None
+    """Equal for requests that differ only in spacing, or in the order of their fields or channels."""
+
+    def in_order(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(in_order, value))
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            return _decode_object(value) if isinstance(value, Raw) else value
+        return value
+
+    fields = list(map(in_order, msgspec.structs.astuple(request)))
+    return msgspec.json.format(msgspec.json.encode((action, fields), order="sorted"), indent=-1)
 
 
 def salvage_id(payload: bytes) -> str | int | None:

@@ -10,6 +10,7 @@ Signed = Decision | Capture | AuditEvent
 Stream = Literal["decision", "capture", "audit"]
 
 STREAMS: dict[Stream, type[Signed]] = {"decision": Decision, "capture": Capture, "audit": AuditEvent}
+STREAM_OF = {kind: stream for stream, kind in STREAMS.items()}
 
 
 def stream_of(fields: Mapping[str, object]) -> Stream:

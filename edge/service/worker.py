@@ -1,53 +1,63 @@
-"""Building models in a short-lived process, so that the daemon neither stalls nor keeps scipy in memory.
+"""Building models in a short-lived process, so that the daemon neither stalls nor loads a solver.
 
-Run as a module, this is that process: one JSON job on each line in, one result on each line out.
+Run as a module, this is that process. Jobs and results are MessagePack, each after its 4-byte length.
 """
 
 import asyncio
 import os
 import sys
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from penward import models
-from penward.edge.capture import ink
-from penward.edge.protocol.errors import Denial, Fault, Refusal
-from penward.edge.store.writers import Enrolment
-from penward.models.errors import EnrolmentError, ModelsError
+from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
+from penward.edge.protocol.requests import File
+from penward.edge.service.sent_ink import read_sent
+from penward.edge.store.writers import StoredModel
+from penward.models.errors import ModelsError
 
 MAX_WAITING = 64
 JOB_TIMEOUT_S = 600  # the first job on a slow board also compiles
 LINGER_S = 2.0  # enrolments come in runs, and starting the process costs more than one of them
-_MAX_LINE_BYTES = 64 * 2**20
+
+Ink = File | bytes  # a file, or a signature's JSON
 
 
-class Job(msgspec.Struct):
-    """Packed references to enrol, or else a model to rebuild."""
-
-    references: list[bytes] = []
-    model: bytes | None = None
+class Enrolling(msgspec.Struct, tag=True):
+    references: list[Ink]
+    forgeries: list[Ink] = []
 
 
-class Learned(msgspec.Struct, tag=True):
-    enrolment: Enrolment
+class Rebuilding(msgspec.Struct, tag=True):
+    """A model for this release's weights, with these packed forgeries beside any that it has."""
+
+    model: bytes
+    forgeries: list[bytes]
+
+
+class Built(msgspec.Struct, tag=True):
+    stored: StoredModel
     outliers: list[int]
 
 
 class Refused(msgspec.Struct, tag=True):
-    code: str
-    message: str
-    index: int | None
+    error: dict[str, Any]
 
 
-def enrolment_of(model: "models.WriterModel") -> Enrolment:
+def stored_form(model: "models.WriterModel") -> StoredModel:
     from penward.models.replay import sketch
 
     kernels = {name: round(float(weight), 4) for name, weight in model.kernels.items()}
-    return Enrolment(model.to_bytes(), list(map(sketch, model.references)), kernels, list(model.features))
+    return StoredModel(model.to_bytes(), list(map(sketch, model.references)), kernels, list(model.features))
 
 
-class Learner:
+def as_json(signature: "models.Signature") -> bytes:
+    return msgspec.json.encode(signature.to_json())
+
+
+class Worker:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
         self._waiting = 0
@@ -56,11 +66,22 @@ class Learner:
         self._leaving: set[asyncio.Task[int]] = set()
         self._closed: Refusal | None = None
 
-    async def enrol(self, references: list[bytes]) -> Learned:
-        return await self._run(Job(references=references))
-
-    async def rebuild(self, model: bytes) -> Enrolment:
-        return (await self._run(Job(model=model))).enrolment
+    async def run(self, job: Enrolling | Rebuilding) -> Built:
+        if self._waiting >= MAX_WAITING:
+            raise Denial("busy", f"{MAX_WAITING} enrolments are waiting", "ask again when some have ended")
+        self._waiting += 1
+        try:
+            async with self._turn:
+                answer = b"" if self._closed else await self._exchange(msgspec.msgpack.encode(job))
+        finally:
+            self._waiting -= 1
+        if not answer:
+            advice = "see that the terminal has 250 MB of memory free, and read its log"
+            raise self._closed or Fault("learner_failed", "the enrolment process died", advice)
+        result: Built | Refused = msgspec.msgpack.decode(answer, type=Built | Refused)
+        if isinstance(result, Refused):
+            raise Refusal.from_json(result.error)
+        return result
 
     async def close(self, refusal: Refusal) -> None:
         """End the process. Jobs that are running or waiting get the refusal."""
@@ -70,39 +91,29 @@ class Learner:
             self._dismiss()
             await asyncio.gather(*self._leaving)
 
-    async def _run(self, job: Job) -> Learned:
-        if self._waiting >= MAX_WAITING:
-            raise Denial("busy", f"{MAX_WAITING} enrolments are waiting", "ask again when some have ended")
-        self._waiting += 1
-        try:
-            async with self._turn:
-                line = b"" if self._closed else await self._exchange(msgspec.json.encode(job))
-        finally:
-            self._waiting -= 1
-        if not line.endswith(b"\n"):
-            advice = "see that the terminal has 250 MB of memory free, and read its log"
-            raise self._closed or Fault("learner_failed", "the enrolment process died", advice)
-        result: Learned | Refused = msgspec.json.decode(line, type=Learned | Refused)
-        if isinstance(result, Refused):
-            raise Refusal(result.code, result.message, index=result.index)
-        return result
-
     async def _exchange(self, job: bytes) -> bytes:
+        """Empty if the process failed."""
         if self._dismissal:
             self._dismissal.cancel()
-        pipe, line = asyncio.subprocess.PIPE, b""
-        with suppress(OSError):  # a timeout is one too
-            process = self._process = self._process or await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__), stdin=pipe, stdout=pipe, limit=_MAX_LINE_BYTES
-            )
-            assert process.stdin and process.stdout
-            process.stdin.write(job + b"\n")
-            line = await asyncio.wait_for(process.stdout.readline(), JOB_TIMEOUT_S)
-        if line.endswith(b"\n"):
-            self._dismissal = asyncio.get_running_loop().call_later(LINGER_S, self._dismiss)
-        else:
-            self._dismiss()
-        return line
+        pipe, answer = asyncio.subprocess.PIPE, b""
+        try:
+            with suppress(OSError, EOFError):  # a timeout is an OSError too
+                process = self._process = self._process or await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-P", "-m", __name__), stdin=pipe, stdout=pipe
+                )
+                assert process.stdin and process.stdout
+                process.stdin.write(len(job).to_bytes(4))
+                process.stdin.write(job)
+                async with asyncio.timeout(JOB_TIMEOUT_S):
+                    answer = await process.stdout.readexactly(
+                        int.from_bytes(await process.stdout.readexactly(4))
+                    )
+        finally:
+            if answer:
+                self._dismissal = asyncio.get_running_loop().call_later(LINGER_S, self._dismiss)
+            else:  # if the caller was cancelled, this job's result must not answer the next
+                self._dismiss()
+        return answer
 
     def _dismiss(self) -> None:
         process, self._process = self._process, None
@@ -114,20 +125,31 @@ class Learner:
             leaving.add_done_callback(self._leaving.discard)
 
 
-def _work(job: Job) -> Learned | Refused:
+def work(job: Enrolling | Rebuilding) -> Built | Refused:
     try:
-        if job.model is None:
-            model = models.enrol([ink.unpack(packed) for packed in job.references])
+        if isinstance(job, Enrolling):
+            model = models.enrol(read_all(job.references, "signature"))
         else:
             model = models.WriterModel.from_bytes(job.model).rebuilt()
     except ModelsError as error:
-        return Refused(error.code, str(error), error.index if isinstance(error, EnrolmentError) else None)
-    return Learned(enrolment_of(model), [int(index) for index in model.outliers])
+        return Refused(Mistake.of(error).to_json())
+    except Refusal as refusal:
+        return Refused(refusal.to_json())
+    return Built(stored_form(model), [int(index) for index in model.outliers])
+
+
+def read_all(inks: list[Ink], label: str) -> list["models.Signature"]:
+    sent = (ink if isinstance(ink, File) else msgspec.Raw(ink) for ink in inks)
+    return [read_sent(each, f"{label} {number}") for number, each in enumerate(sent, start=1)]
 
 
 if __name__ == "__main__":
     os.setpgrp()  # Ctrl-C is the parent's to handle
     os.nice(5)  # the pad and live requests come first
-    for job_line in sys.stdin.buffer:
-        sys.stdout.buffer.write(msgspec.json.encode(_work(msgspec.json.decode(job_line, type=Job))) + b"\n")
+    while length := sys.stdin.buffer.read(4):
+        asked = msgspec.msgpack.decode(
+            sys.stdin.buffer.read(int.from_bytes(length)), type=Enrolling | Rebuilding
+        )
+        result = msgspec.msgpack.encode(work(asked))
+        sys.stdout.buffer.write(len(result).to_bytes(4) + result)
         sys.stdout.buffer.flush()

@@ -7,7 +7,6 @@ import msgspec
 
 from penward.edge.store.database import Database
 from penward.edge.store.vault import Vault
-from penward.edge.store.writers import Writer
 
 REPEAT_WINDOW_S = 60
 
@@ -23,7 +22,7 @@ class Ticket(NamedTuple):
 
     key: bytes
     fingerprint: bytes
-    writer: str | None
+    tag: bytes | None  # of the writer that it names
 
 
 class AnswerTable:
@@ -31,8 +30,8 @@ class AnswerTable:
         self._database = database
         self._vault = vault
 
-    def ticket(self, request_id: str | int, content: bytes, writer: str | None) -> Ticket:
-        return Ticket(request_key(request_id), self._vault.tag(content), writer)
+    def ticket(self, request_id: str | int, content: bytes, tag: bytes | None) -> Ticket:
+        return Ticket(request_key(request_id), self._vault.tag(content), tag)
 
     def is_used(self, ticket: Ticket) -> bool:
         return bool(self._database.value("SELECT 1 FROM used_ids WHERE request = ?", ticket.key))
@@ -53,7 +52,7 @@ class AnswerTable:
         self._database.rows(
             "INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?)",
             self.use(ticket.key),
-            ticket.writer and self._vault.tag(ticket.writer.encode()),
+            ticket.tag,
             *(ticket.fingerprint, self._database.clock.now(), owed),
             self._vault.seal(b"answer" + ticket.key, msgspec.json.encode(response)),
         )
@@ -64,6 +63,9 @@ class AnswerTable:
             "ON CONFLICT (request) DO UPDATE SET at = at RETURNING position"
         )
         return int(self._database.value(upsert, key, self._database.clock.now()))
+
+    def use_id(self, request_id: str | int) -> None:
+        self.use(request_key(request_id))
 
     def used(self, after_position: int, limit: int) -> list[tuple[int, bytes]]:
         query = "SELECT position, request FROM used_ids WHERE position > ? ORDER BY position LIMIT ?"
@@ -78,8 +80,8 @@ class AnswerTable:
     def mark_sent(self, key: bytes) -> None:
         self._database.rows("UPDATE answers SET owed = 0 WHERE position = ?", self.use(key))
 
-    def forget(self, writer: Writer) -> None:
-        self._database.rows("DELETE FROM answers WHERE tag = ? AND NOT owed", writer.tag)
+    def forget(self, tag: bytes) -> None:
+        self._database.rows("DELETE FROM answers WHERE tag = ? AND NOT owed", tag)
 
     def expire(self, ids_before: float, limit: int) -> None:
         stale = self._database.clock.now() - REPEAT_WINDOW_S

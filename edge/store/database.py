@@ -1,12 +1,12 @@
 """The one connection that writes: its migrations, transactions, running clock and faults."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.protocol.errors import Fault
 from penward.edge.runtime.clock import RunningClock
 from penward.edge.store.schema import MIGRATIONS
 
@@ -21,25 +21,41 @@ _PRAGMAS = """
 """
 
 
-def damaged(path: Path, symptom: object) -> Refusal:
-    advice = "stop the service and run `penward restore`"
-    return Fault("store_damaged", f"the store {path} is damaged ({symptom})", advice)
+class DamageError(Fault):
+    @classmethod
+    def of(cls, problem: str, advice: str = "stop the service and run `penward restore`") -> "DamageError":
+        return cls("store_damaged", problem, advice)
+
+
+def damaged(path: Path, symptom: object) -> DamageError:
+    return DamageError.of(f"the store {path} is damaged ({symptom})")
 
 
 class Database:
-    """Every SQLite fault leaves here as a `Refusal` that says what to do."""
+    """Every SQLite fault leaves here as a `Fault` that says what to do."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._scrub_owed = True  # a crash may have come between an erasure and its scrub
         self._changes_checkpointed = 0
         self._time_noted = 0.0
+        self._after_commit: list[Callable[[], object]] = []
         with self.faults():
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=0.25)
         try:
             self._inode = path.stat().st_ino
-            self._migrate()
-            self.clock = RunningClock.resume(*self.rows("SELECT boot, at_boot, last_seen FROM clock")[0])
+            self.format: int = self.value("PRAGMA user_version")
+            if self.format > len(MIGRATIONS):
+                problem = (
+                    f"{path} has store format {self.format}, and this release reads up to {len(MIGRATIONS)}"
+                )
+                raise Fault("store_newer", problem, "upgrade Penward")
+            with self.faults():
+                self._connection.executescript(_PRAGMAS)
+            noted = self.rows("SELECT boot, at_boot, last_seen FROM clock") if self.format else [("", 0, 0)]
+            if not noted:
+                raise damaged(path, "its clock is lost")
+            self.clock = RunningClock.resume(*noted[0])
         except BaseException:
             self._connection.close()
             raise
@@ -50,8 +66,8 @@ class Database:
     def rows(self, statement: str, *values: object) -> list[Any]:
         try:
             return self._connection.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._refusal(error) from error
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            raise self._fault(error) from error
 
     def value(self, statement: str, *values: object) -> Any:
         """The first column of the first row, or None."""
@@ -75,15 +91,39 @@ class Database:
                 self._time_noted = now
             self.rows("COMMIT")
         finally:
+            waiting, self._after_commit = self._after_commit, []
             if self._connection.in_transaction:
                 self.rows("ROLLBACK")
             if not durable:
                 self.rows("PRAGMA synchronous = FULL")
+        for work in dict.fromkeys(waiting):
+            work()
+
+    def after_commit(self, work: Callable[[], object]) -> None:
+        """Do this, once, if the open transaction commits."""
+        self._after_commit.append(work)
+
+    def migrate(self, steps: dict[int, Callable[[], None]]) -> None:
+        """One commit for each format. `steps` holds what a format's SQL cannot do, by its number."""
+        for number in range(self.format + 1, len(MIGRATIONS) + 1):
+            try:
+                with self.faults():
+                    self._connection.executescript(f"BEGIN IMMEDIATE; {MIGRATIONS[number - 1]}")
+                if number in steps:
+                    steps[number]()
+                self.rows(f"PRAGMA user_version = {number}")
+                self.rows("COMMIT")
+            finally:
+                self._after_commit.clear()
+                if self._connection.in_transaction:
+                    self.rows("ROLLBACK")
+            self.format = number
 
     def scrub(self) -> None:
         """Empty the write-ahead log, which still holds what was just deleted."""
         self._scrub_owed = True
-        self.checkpoint()
+        with suppress(Fault):  # the deletion stands; the next checkpoint tries again, and reports a failure
+            self.checkpoint()
 
     def checkpoint(self) -> None:
         if self._scrub_owed:
@@ -114,8 +154,8 @@ class Database:
     def faults(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
-            raise self._refusal(error) from error
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            raise self._fault(error) from error
 
     def _check_file(self) -> None:
         """SQLite would go on committing to a file that is gone, and no restart could find the record."""
@@ -125,22 +165,10 @@ class Database:
                 return
         raise damaged(self.path, "its file was deleted, emptied or replaced")
 
-    def _migrate(self) -> None:
-        found = self.value("PRAGMA user_version")
-        if found > len(MIGRATIONS):
-            raise Fault(
-                "store_newer",
-                f"{self.path} has store format {found}, from a newer release; this one reads formats up to "
-                f"{len(MIGRATIONS)}",
-                "upgrade Penward",
-            )
-        with self.faults():
-            self._connection.executescript(_PRAGMAS)
-            for number, migration in enumerate(MIGRATIONS[found:], start=found + 1):
-                self._connection.executescript(f"BEGIN; {migration} PRAGMA user_version = {number}; COMMIT;")
-
-    def _refusal(self, error: sqlite3.Error) -> Refusal:
-        kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    def _fault(self, error: Exception) -> Fault:
+        kind = (
+            getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        )  # text that will not decode has none
         if kind in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return damaged(self.path, error)
         advice = "free some disk space, and see that the folder can be written"

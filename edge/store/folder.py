@@ -2,13 +2,19 @@
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.errors import Denial, Fault
 
 SOCKET = "penward.sock"
+STORE_FILE = "penward.db"
+SCRATCH_FILES = r"snapshot-[0-9a-f]{16}\.db"
+SET_ASIDE_FILES = r"damaged-[0-9a-f]{8}\.db"
+_ENDINGS = ("-wal", "-shm", "-journal", ".new", "")
+_VOLATILE = ("overlay", "fuse.fuse-overlayfs", "aufs", "tmpfs", "ramfs", "rootfs")
 
 
 def try_lock(folder: Path) -> int | None:
@@ -61,6 +67,55 @@ def write_private(path: Path, content: bytes) -> None:
         os.close(folder)
 
 
-def remove_files(folder: Path, prefix: str) -> None:
-    for path in folder.glob(prefix + "*"):
-        path.unlink()
+@contextmanager
+def folder_faults(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "free some disk space, and see that this user may write there"
+        raise Fault("store_failed", f"{folder} cannot be used ({error.strerror})", advice) from None
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """An empty private file for a copy of the store."""
+    path = folder / f"snapshot-{os.urandom(8).hex()}.db"
+    try:
+        write_private(path, b"")
+        yield path
+    finally:
+        remove_own(folder, re.escape(path.name))
+
+
+def set_aside(folder: Path) -> Path:
+    """Move the store, and SQLite's files beside it, out of the way. The caller holds the folder's lock."""
+    aside = folder / f"damaged-{os.urandom(4).hex()}.db"
+    for ending in _ENDINGS:
+        with suppress(FileNotFoundError):
+            (folder / (STORE_FILE + ending)).rename(folder / (aside.name + ending))
+    return aside
+
+
+def remove_own(folder: Path, pattern: str) -> None:
+    """Only names that Penward gives match in full, so a file that someone put or renamed here is safe."""
+    own = re.compile(f"{pattern}({'|'.join(map(re.escape, _ENDINGS))})")
+    for path in folder.iterdir():
+        if own.fullmatch(path.name):
+            path.unlink(missing_ok=True)
+
+
+def refuse_if_volatile(folder: Path) -> None:
+    """For the installed service, which must not lose its writers at the next boot."""
+    target, kind = folder.resolve(), ""
+    longest = 0
+    for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
+        point = Path(
+            os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split()[4]))
+        )
+        if target.is_relative_to(point) and len(point.parts) >= longest:  # a later mount hides an earlier one
+            longest, kind = len(point.parts), line.partition(b" - ")[2].split()[0].decode()
+    if kind in _VOLATILE:
+        advice = "mount a real partition there, as docs/installing.md shows"
+        raise Fault(
+            "store_volatile", f"{folder} is on {kind}, which loses everything at the next boot", advice
+        )

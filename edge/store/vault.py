@@ -7,7 +7,8 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.protocol.errors import Fault
+from penward.edge.store.database import DamageError
 from penward.edge.store.folder import write_private
 
 KEY_FILE = "store.key"  # the systemd credential has the same name
@@ -29,21 +30,16 @@ class Vault:
         return nonce + self._cipher.encrypt(nonce, content, place)
 
     def unseal(self, place: bytes, sealed: bytes) -> bytes:
+        if (content := self.salvage(place, sealed)) is None:
+            raise DamageError.of("a record is damaged or was tampered with")
+        return content
+
+    def salvage(self, place: bytes, sealed: bytes) -> bytes | None:
+        """As `unseal`, but None for what is damaged."""
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
         except (InvalidTag, TypeError, ValueError):
-            raise Fault(
-                "store_damaged",
-                "a record is damaged or was tampered with",
-                "stop the service and run `penward restore`",
-            ) from None
-
-    def salvage(self, place: bytes, sealed: bytes) -> bytes:
-        """As `unseal`, but a damaged record is empty."""
-        try:
-            return self.unseal(place, sealed)
-        except Refusal:
-            return b""
+            return None
 
     def tag(self, content: bytes) -> bytes:
         """A name for the content that says nothing of it without the key."""
@@ -58,11 +54,8 @@ def load_key(folder: Path, may_create: bool) -> bytes:
     path = next((source for source in sources if os.access(source, os.R_OK)), folder / KEY_FILE)
     if not path.exists():
         if not may_create:
-            raise Fault(
-                "store_key",
-                "the store's key is missing",
-                f"put {path} back or, if the key is a systemd credential, start the service or use sudo",
-            )
+            advice = f"put {path} back or, if the key is a systemd credential, start the service or use sudo"
+            raise Fault("store_key", "the store's key is missing", advice)
         write_private(path, os.urandom(KEY_BYTES))
     key = path.read_bytes()
     if len(key) < KEY_BYTES:

@@ -1,17 +1,27 @@
-"""Writers: their names, models and lockouts, and the record that one was erased."""
+"""The one owner of the writers. Every change, made here or heard of, goes through `merge`."""
 
-import hashlib
-import os
+import hmac
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
-from penward.edge.store.database import Database
-from penward.edge.store.lockout import Lockout
+from penward.edge.protocol.events import Event
+from penward.edge.store.answers import request_key
+from penward.edge.store.database import DamageError, Database
+from penward.edge.store.digests import Digests
+from penward.edge.store.record import WINDOWS, Basis, Mark, Record, Window, erasure, fingerprint, merge
+from penward.edge.store.records import Change, Entry, Records, key_of
+from penward.edge.store.roll import Roll
 from penward.edge.store.vault import Vault
 
+REQUEST_BYTES, _TERMINAL_BYTES = 8, 4  # of a mark's `decision`
+FIRST_DATED_STAMP = 10**10  # those made up for what release 0.1.0 stored are all lower
 
-class Enrolment(msgspec.Struct, frozen=True):
+
+class StoredModel(msgspec.Struct, frozen=True):
     """A model's bytes, with what the terminal needs to know of it without loading it."""
 
     model: bytes
@@ -24,79 +34,284 @@ class Enrolment(msgspec.Struct, frozen=True):
 
 
 class Writer(NamedTuple):
-    id: int
     tag: bytes
     name: str
-    lockout: Lockout
+    record: Record
 
 
-def name_hash(name: str) -> bytes:
-    return hashlib.sha256(name.encode()).digest()
+class Marking(NamedTuple):
+    """A signature to be marked in a record: its ink or sketch, and for a template update its origin."""
+
+    window: Window
+    content: bytes
+    origin: str = ""
 
 
-_COLUMNS = "id, tag, name, rejects, until"
+def terminal_mark(terminal: str) -> bytes:
+    """How the marks of a terminal's decisions end."""
+    return fingerprint(terminal)[:_TERMINAL_BYTES]
 
 
-class WriterTable:
+def decision_mark(decision: str | int, terminal: str) -> bytes:
+    return request_key(decision)[:REQUEST_BYTES] + terminal_mark(terminal)
+
+
+class Writers:
+    """Changes belong inside a transaction."""
+
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
+        self.records = Records(database, vault)
+        self.roll = Roll(database, vault)
+        self.digests = Digests(database)
+        self.changed: Event[[Change]] = Event()  # by this terminal, once it is committed
+        # Called with a tag inside the transaction, for the rest of the store to follow.
+        self.on_erased: Callable[[bytes], None] = lambda _: None
+        self.on_replaced: Callable[[bytes], None] = lambda _: None
+
+    # Reading
+
+    def tag(self, name: str) -> bytes:
+        return self._vault.tag(key_of(name))
 
     def find(self, name: str) -> Writer | None:
-        return next(iter(self._select("WHERE tag = ?", self._vault.tag(name.encode()))), None)
+        """Someone who is enrolled, or whose captures are being gathered."""
+        return self.with_tag(self.tag(name))
 
-    def with_id(self, writer_id: int) -> Writer:
-        return self._select("WHERE id = ?", writer_id)[0]
+    def with_tag(self, tag: bytes) -> Writer | None:
+        entry = self.records.get(tag)
+        return Writer(tag, entry.name, entry.record) if entry and entry.name else None
 
-    def page(self, after: int, limit: int) -> list[Writer]:
-        return self._select("WHERE id > ? ORDER BY id LIMIT ?", after, limit)
+    def record(self, name: str) -> Record:
+        """Of any name, even one that is unknown, erased or damaged."""
+        entry = self.records.salvage(self.tag(name))
+        return entry.record if entry else Record()
 
-    def count(self) -> int:
-        return int(self._database.value("SELECT count(*) FROM writers"))
-
-    def enrolment(self, writer: Writer) -> Enrolment:
-        sealed = self._database.value("SELECT enrolment FROM models WHERE writer = ?", writer.id)
-        return msgspec.msgpack.decode(self._vault.unseal(b"model" + writer.tag, sealed), type=Enrolment)
-
-    def put(self, name: str, enrolment: Enrolment) -> Writer:
-        """Add the writer, or give them a new model."""
-        writer = self.find(name)
-        if writer is None:
-            tag = self._vault.tag(name.encode())
-            sealed_name = self._vault.seal(b"name" + tag, name.encode())
-            insert = "INSERT INTO writers (tag, name) VALUES (?, ?) RETURNING id"
-            writer = Writer(self._database.value(insert, tag, sealed_name), tag, name, Lockout())
-        sealed = self._vault.seal(b"model" + writer.tag, msgspec.msgpack.encode(enrolment))
-        self._database.rows("INSERT OR REPLACE INTO models VALUES (?, ?)", writer.id, sealed)
-        return writer
-
-    def set_lockout(self, writer: Writer, lockout: Lockout) -> None:
-        if lockout != writer.lockout:
-            self._database.rows("UPDATE writers SET rejects = ?, until = ? WHERE id = ?", *lockout, writer.id)
-
-    def delete(self, writer: Writer) -> None:
-        self._database.rows("DELETE FROM writers WHERE id = ?", writer.id)
-        self.add_erasure(os.urandom(16), name_hash(writer.name))
-
-    def add_erasure(self, erasure_id: bytes, hashed_name: bytes) -> None:
-        sealed = self._vault.seal(b"erasure" + erasure_id, hashed_name)
-        self._database.rows("INSERT OR IGNORE INTO erasures VALUES (?, ?)", erasure_id, sealed)
-
-    def erasure_count(self) -> int:
-        return int(self._database.value("SELECT max(rowid) FROM erasures") or 0)  # none is ever deleted
-
-    def erasures(self) -> dict[bytes, bytes]:
-        """The hash of each erased name, by the erasure's id: enough to keep a backup from reviving it."""
-        rows = self._database.rows("SELECT id, name_hash FROM erasures")
-        return {
-            erasure_id: self._vault.unseal(b"erasure" + erasure_id, sealed) for erasure_id, sealed in rows
-        }
-
-    def _select(self, condition: str, *values: object) -> list[Writer]:
-        unseal = self._vault.unseal
+    def marked(self, decision: str | int) -> list[tuple[Writer, Window, Mark]]:
+        """Every mark of a decision with this id, on any terminal of the fleet."""
+        start = request_key(decision)[:REQUEST_BYTES]
+        query = "SELECT tag FROM marks WHERE decision = ?"
+        writers = [self.with_tag(tag) for (tag,) in self._database.rows(query, start)]
         return [
-            Writer(writer_id, tag, unseal(b"name" + tag, name).decode(), Lockout(rejects, until))
-            for writer_id, tag, name, rejects, until in self._database.rows(
-                f"SELECT {_COLUMNS} FROM writers {condition}", *values
-            )
+            (writer, window, mark)
+            for writer in filter(None, writers)
+            for window, mark in _all_marks(writer.record)
+            if mark.decision.startswith(start)
         ]
+
+    def contents(self, writer: Writer, marks: Sequence[Mark]) -> list[tuple[Mark, bytes]]:
+        """Each mark's ink or sketch. A damaged one is passed over, so that it blocks nobody."""
+        found = self.records.attachments(writer.tag, (mark.attachment for mark in marks))
+        return [(mark, found[mark.attachment]) for mark in marks if mark.attachment in found]
+
+    def enrolled_model(self, writer: Writer) -> StoredModel:
+        for content in self.records.attachments(writer.tag, [writer.record.model]).values():
+            return msgspec.msgpack.decode(content, type=StoredModel)
+        advice = "enrol them again with --replace, or run `penward restore`"
+        raise DamageError.of("this writer's model is damaged or missing", advice)
+
+    def enrolled_models(self, writer: Writer) -> list[StoredModel]:
+        """All that can be read, of rival enrolments too."""
+        found = self.records.attachments(
+            writer.tag, (version.basis.model for version in writer.record.versions)
+        )
+        return [msgspec.msgpack.decode(content, type=StoredModel) for content in found.values()]
+
+    def offer(self, entry: Entry, theirs: Record, they_lack: Iterable[bytes] = ()) -> Change:
+        """What a store that holds the other record needs of this one."""
+        lacking = merge(theirs, entry.record).attachments - theirs.attachments.difference(they_lack)
+        attachments = self.records.attachments(self._vault.tag(entry.key), lacking)
+        return Change(entry.key, entry.name, entry.record.beyond(theirs), attachments)
+
+    # Changing
+
+    def enrol(self, name: str, stored: StoredModel, terminal: str, consent: str = "") -> None:
+        """Add the writer, or replace their enrolment with all that it has learned."""
+        content = msgspec.msgpack.encode(stored)
+        try:
+            self.records.get(self.tag(name))
+        except DamageError:
+            self.erase(name)  # what the record held is unknown, and none of it may come back
+        record = self.record(name)
+        basis = Basis((), fingerprint(content), terminal, _stamp(record), consent)
+        self._change(name, record.enrolment(basis, stored.sketches), [content])
+
+    def gather(self, name: str, terminal: str, consent: str = "") -> Writer:
+        """The writer, who if new has no model until enough captures are confirmed."""
+        if not self.find(name):
+            record = self.record(name)
+            self._change(
+                name, record.enrolment(Basis((), b"", terminal, _stamp(record), consent), "gathered")
+            )
+        return Writer(self.tag(name), name, self.record(name))
+
+    def complete(self, writer: Writer, stored: StoredModel, inks: Iterable[bytes]) -> None:
+        """Give a writer the model that was built from their gathered captures."""
+        content, was = msgspec.msgpack.encode(stored), writer.record.current[0].basis
+        basis = was._replace(
+            rank=(sum(was.rank) + 1,),
+            model=fingerprint(content),
+            stamp=_stamp(writer.record),
+            captures=tuple(map(fingerprint, inks)),
+        )
+        self._change(writer.name, writer.record.rebasing(basis), [content])
+
+    def mark(
+        self,
+        writer: Writer,
+        decision: bytes = b"",
+        new: Sequence[Marking] = (),
+        revised: Iterable[tuple[Window, Mark]] = (),
+        clearing: bool = False,
+        contents: Sequence[bytes] = (),
+    ) -> None:
+        """Add marks of one decision, revise others, and with `clearing` clear the rejects known here.
+
+        `contents` are the inks of revised marks that stand again.
+        """
+        stamp = _stamp(writer.record)
+        marks = [
+            (each.window, Mark(stamp, decision, each.content and fingerprint(each.content), 0, each.origin))
+            for each in new
+        ]
+        marks += revised
+        if clearing:
+            marks += [("rejects", mark.revised(stands=False)) for mark in writer.record.standing("rejects")]
+        if marks:
+            contents = [*contents, *(each.content for each in new if each.content)]
+            self._change(writer.name, writer.record.marking(stamp, marks), contents)
+
+    def erase(self, name: str) -> None:
+        self._change(name, erasure(_stamp(self.record(name))))
+
+    def merge(self, change: Change, whole_only: bool = False) -> bool:
+        """Take in another account of a name, and say whether anything was new.
+
+        With `whole_only`, a change that would leave an attachment missing is left for the next exchange.
+        """
+        tag = self._vault.tag(change.key)
+        try:
+            entry, sound = self.records.get(tag), True
+        except DamageError:
+            entry, sound = self.records.salvage(tag), False
+        _, name, earlier = entry or Entry(change.key, None, Record())
+        record = merge(earlier, change.record)
+        name = name or change.name
+        if name and any(version.began < FIRST_DATED_STAMP for version in record.versions):
+            record = merge(record, erasure(self._released_erasure(name)))
+        name = name if record.versions else None
+        needed, held = record.attachments, self.records.held(tag)
+        offered = needed & change.attachments.keys()
+        arrived = offered - self.records.attachments(tag, offered & held).keys()
+        missing = needed - held - arrived
+        if (record == earlier and sound and not arrived) or (whole_only and missing - earlier.attachments):
+            return False
+
+        for gone in held - needed:
+            self.records.detach(tag, gone)
+        for new in arrived:
+            self.records.attach(tag, new, change.attachments[new])
+        replaced = record.replaced != earlier.replaced or _basis_lost(earlier, record)
+        withdrew = record.erased_at != earlier.erased_at or replaced or _undone(record) != _undone(earlier)
+        self.records.put(tag, Entry(change.key, name, record), withdrew)
+        self.digests.put(change.key, tag, record, missing)
+        self._index_marks(tag, earlier, record)
+        if erased := record.erases(earlier):
+            self.roll.strike(tag)
+            self.on_erased(tag)
+        if erased or _basis_lost(earlier, record):
+            self.on_replaced(tag)
+        if erased or (withdrew and earlier.versions):
+            self._database.after_commit(self._database.scrub)
+        if name:
+            self.roll.put(tag, name, record, earlier)
+        else:
+            self.roll.strike(tag)
+        return True
+
+    def drop_damaged(self, entry: Entry) -> tuple[set[bytes], set[bytes]]:
+        """Drop damaged attachments, so that a peer sends them again. Gives those, and all that lack."""
+        tag, needed = self._vault.tag(entry.key), entry.record.attachments
+        missing = needed - self.records.attachments(tag, needed).keys()
+        if damaged := missing and missing & self.records.held(tag):
+            with self._database.transaction(durable=False):
+                for each in damaged:
+                    self.records.detach(tag, each)
+                self.digests.put(entry.key, tag, entry.record, missing)
+        return damaged, missing
+
+    def join(self, salt: bytes) -> None:
+        """Build the tree of digests anew, for another fleet."""
+        self.digests.salt, after = salt, 0
+        self.digests.clear()
+        while page := self.records.page(after, 1000):
+            after = page[-1][0]
+            for entry in filter(None, (entry for _, entry in page)):
+                tag = self._vault.tag(entry.key)
+                self.digests.put(
+                    entry.key, tag, entry.record, entry.record.attachments - self.records.held(tag)
+                )
+
+    # A fleet on release 0.1.0 knew an erased name only by a salted hash, which no key can be made from.
+    # So each such erasure waits here until a record with the name comes by.
+
+    def note_released_erasure(self, salted: bytes, erased_at: int) -> bool:
+        upsert = (
+            "INSERT INTO released_erasures (key, erased_at) VALUES (?1, ?2) "
+            "ON CONFLICT (key) DO UPDATE SET erased_at = ?2 WHERE erased_at < ?2 RETURNING 1"
+        )
+        return bool(self._database.value(upsert, salted, erased_at))
+
+    def released_erasures(self) -> list[tuple[bytes, int]]:
+        return self._database.rows("SELECT key, erased_at FROM released_erasures")
+
+    def apply_released_erasures(self) -> None:
+        after = 0 if self._database.value("SELECT 1 FROM released_erasures") else 2**62
+        while page := self.roll.page(after, 1000):
+            after = page[-1].id
+            for name in (listing.name for listing in page if self._released_erasure(listing.name)):
+                self.merge(Change(key_of(name), name, Record()))
+
+    def _released_erasure(self, name: str) -> int:
+        salted = hmac.digest(self.digests.salt or b"", name.encode(), "sha256")[:16]
+        return int(self._database.value("SELECT erased_at FROM released_erasures WHERE key = ?", salted) or 0)
+
+    def _change(self, name: str, record: Record, contents: Iterable[bytes] = ()) -> None:
+        attachments = {fingerprint(content): content for content in contents}
+        change = Change(key_of(name), name if record.versions else None, record, attachments)
+        self.merge(change)
+        self._database.after_commit(partial(self.changed, change))
+
+    def _index_marks(self, tag: bytes, earlier: Record, record: Record) -> None:
+        before, after = (
+            {mark.decision[:REQUEST_BYTES] for _, mark in _all_marks(each)} for each in (earlier, record)
+        )
+        for decision in before - after:
+            self._database.rows("DELETE FROM marks WHERE decision = ? AND tag = ?", decision, tag)
+        for decision in after - before - {b""}:
+            self._database.rows("INSERT OR IGNORE INTO marks VALUES (?, ?)", decision, tag)
+
+
+def _stamp(record: Record) -> int:
+    return record.stamp(time.time_ns() // 10**6)
+
+
+def _all_marks(record: Record) -> list[tuple[Window, Mark]]:
+    """With the confirmations inside a model of release 0.1.0, unless they have been revised since."""
+    marks: list[tuple[Window, Mark]] = []
+    for version in record.current:
+        marks += [(window, mark) for window in WINDOWS for mark in version.marks(window)]
+        revised = {mark.attachment for mark in version.updates} if version.basis.confirmed else ()
+        marks += [("updates", mark) for mark in version.basis.confirmed if mark.attachment not in revised]
+    return marks
+
+
+def _basis_lost(earlier: Record, record: Record) -> bool:
+    """Whether the enrolment that was in force has given way to another."""
+    return bool(earlier.versions) and all(each.id != earlier.current[0].id for each in record.versions)
+
+
+def _undone(record: Record) -> set[Mark]:
+    marks = (mark for version in record.versions for mark in version.updates if not mark.stands)
+    return {*marks, *(mark for version in record.versions for mark in version.forgeries)}

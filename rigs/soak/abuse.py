@@ -10,7 +10,7 @@ from pathlib import Path
 
 from penward.drivers.simulators import SimulatedPad
 from penward.edge.capture import ink
-from penward.edge.settings import ADMIN_TOPICS
+from penward.edge.protocol.actions import on_branch
 from penward.edge.store.folder import socket_path
 from rigs.soak import malformed
 from rigs.soak.audit import Json, audit_log, audit_store, descriptors, outcomes, require
@@ -35,7 +35,7 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
     customer = Customer(1)
     with Mosquitto(folder) as broker, SimulatedPad() as pad, Subscriber(broker.port) as till:
         terminal = Terminal(
-            folder, _SETTINGS.format(pad=pad.path, port=broker.port, admin=json.dumps(ADMIN_TOPICS))
+            folder, _SETTINGS.format(pad=pad.path, port=broker.port, admin=json.dumps(on_branch("admin")))
         )
         customer.enrol(terminal.ask)
         with terminal:

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from penward.edge.store import STORE_FILE
+from penward.edge.store.folder import STORE_FILE
 
 Json = dict[str, Any]
 

@@ -5,12 +5,11 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from penward.edge.api.mqtt.front import REQUEST_TOPICS
+from penward.edge.protocol.actions import on_branch
 from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
-from penward.edge.settings import ADMIN_TOPICS
 from rigs.soak.audit import Json
 
-_TOPICS = [f"request/{name}" for name in REQUEST_TOPICS] + [f"admin/{name}" for name in ADMIN_TOPICS]
+_TOPICS = [f"{branch}/{name}" for branch in ("request", "admin") for name in on_branch(branch)]
 _NOT_NUMBERS = ("1.5", None, [], {}, float("nan"), float("inf"), 10**400)
 _WRONG_FIELDS: dict[str, tuple[Any, ...]] = {
     "id": (None, "", -1, 1.5, [], "x" * 300, "a\nb"),

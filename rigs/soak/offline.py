@@ -8,11 +8,12 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from penward.edge.api.local.client import Connection, connect
+from penward.edge.api.local.client import Connection
 from penward.edge.cli.bench.gauges import memory_mb
+from penward.edge.cli.connection import connect
 from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import load_settings
-from penward.edge.store import STORE_FILE
+from penward.edge.store.folder import STORE_FILE
 from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require
 from rigs.soak.traffic import Customer, verifications
 from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber, Terminal

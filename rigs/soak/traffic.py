@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from penward.edge.store.traces import RECENT_ACCEPTS, RECENT_REJECTS
+from penward.edge.store.record import WINDOWS
 from penward.models import Signature
 from penward.models.synthesis import SyntheticWriter
 from tests.system.rig import DOT
@@ -21,8 +21,10 @@ class Customer:
     def __init__(self, seed: int) -> None:
         self.name = f"customer-{seed}"
         self.hand = SyntheticWriter(seed)
-        self.genuine = cycle(_encoded(self.hand.genuine(REFERENCES + n)) for n in range(2 * RECENT_ACCEPTS))
-        self.forged = cycle(_encoded(self.hand.imitation(n)) for n in range(2 * RECENT_REJECTS))
+        self.genuine = cycle(
+            _encoded(self.hand.genuine(REFERENCES + n)) for n in range(2 * WINDOWS["accepts"][0])
+        )
+        self.forged = cycle(_encoded(self.hand.imitation(n)) for n in range(2 * WINDOWS["rejects"][1]))
         self.references = [_encoded(self.hand.genuine(n)) for n in range(REFERENCES)]
 
     def enrol(self, ask: Callable[..., Any]) -> "Customer":

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from penward.drivers.simulators import simulator_for
-from penward.edge.api.local.client import connect
 from penward.edge.capture import ink
+from penward.edge.cli.connection import connect
 from penward.edge.protocol.errors import Refusal
-from penward.edge.settings import load_settings
+from penward.edge.settings import SYSTEM_SETTINGS, load_settings
 from penward.models.synthesis import SyntheticWriter
 from rigs.soak.audit import audit_store, require
 from rigs.soak.traffic import Customer, verifications
@@ -48,7 +48,6 @@ def upgraded() -> None:
 
 
 def serving() -> None:
-    shell("mkdir -p /etc/modprobe.d && echo blacklist wacom >/etc/modprobe.d/penward.conf")  # for the STU
     shell("systemctl restart systemd-udevd")  # it started before the disk's /etc was mounted
     _make_root_read_only()
     with _shop() as till:
@@ -181,7 +180,8 @@ def _credential() -> None:
 
 @contextmanager
 def _shop() -> Iterator[Subscriber]:
-    with Mosquitto("/run", port=1883), Subscriber(1883) as till:
+    name = load_settings(SYSTEM_SETTINGS).terminal
+    with Mosquitto("/run", port=1883), Subscriber(1883, name) as till:
         shell("systemctl start penward")
         yield till
 

@@ -50,7 +50,7 @@ def test_a_file_saved_on_windows_reads_alike_and_paths_are_beside_it(load, tmp_p
     [("[mqtt]", True), ("[pad]\n[mqtt]", False), ("[pad]\n[mqtt]\nsent_ink = true", True)],
 )
 def test_sent_ink_is_taken_by_default_only_where_there_is_no_pad(load, text, taken):
-    assert load(text).takes_sent_ink == taken
+    assert (settings := load(text)).takes_sent_ink(settings.mqtt.sent_ink) == taken
 
 
 def test_the_date_is_trusted_from_a_synchronisation_until_it_jumps(tmp_path, monkeypatch):

@@ -15,9 +15,9 @@ from tests.released.make_files import PASSPHRASE
 def till(released, monkeypatch):
     monkeypatch.chdir(released.folder)
 
-    def named(name):
+    def named(name, called=None):
         settings = released.folder / f"{name}.toml"
-        settings.write_text(f'terminal = "{name}"\nstate_dir = "{name}"\n[mqtt]\n')
+        settings.write_text(f'terminal = "{called or name}"\nstate_dir = "{name}"\n[mqtt]\n')
 
         def penward(*arguments, stdin=PASSPHRASE):
             return json.loads(
@@ -63,15 +63,36 @@ def test_a_state_folder(till, released, name):
     assert penward("confirm", "unconfirmed")["references"] == 7
     assert penward("confirm", "confirmed", "--undo")["references"] == 6
     assert (penward("fleet", "status")["id"] is not None) == (name == "member")
+    assert penward("restore", f"{name}-monday.backup")["complete"]
     assert_has_tuesdays_writers(penward)
 
 
 @pytest.mark.parametrize("name", ["alone", "member"])
 def test_a_backup(till, released, name):
-    spare = till("spare")
+    spare = till("spare", called=name)
     assert spare("restore", f"{name}-tuesday.backup")["complete"]
     assert_has_the_history(spare, released.facts[name])
     assert_has_tuesdays_writers(spare)
+
+
+@pytest.mark.parametrize("name", ["alone", "member"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_backups_in_either_order(till, name, order):
+    spare = till("spare", called=name)
+    earlier = ["member-before-joining.backup"] * (name == "member")
+    for backup in [*earlier, f"{name}-monday.backup", f"{name}-tuesday.backup"][::order]:
+        spare("restore", backup)
+    assert_has_tuesdays_writers(spare)
+
+
+@pytest.mark.parametrize("name", ["alone", "member"])
+def test_a_store_whose_first_page_is_lost(till, released, name):
+    with (released.folder / name / "penward.db").open("r+b") as store:
+        store.write(bytes(4096))
+    penward = till(name)
+    penward("restore", f"{name}-monday.backup")
+    assert_has_the_history(penward, released.facts[name])
+    assert_has_tuesdays_writers(penward)
 
 
 def test_a_fleet_file(till, released):

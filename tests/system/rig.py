@@ -14,7 +14,7 @@ from pathlib import Path
 
 from paho.mqtt import client as paho
 
-from penward.edge.api.local.client import connect
+from penward.edge.cli.connection import connect
 from penward.edge.cli.demo.stage import free_port
 from penward.edge.settings import load_settings
 from penward.edge.store.folder import SOCKET
@@ -115,7 +115,7 @@ class Terminal(Running):
     def json(self, *arguments, stdin=""):
         return json.loads(self.cli(*arguments, "--json", stdin=stdin).stdout)
 
-    def ask(self, action, **fields):
+    def ask(self, action, /, **fields):
         """As the command line asks, without the cost of starting it."""
         with connect(load_settings(self.settings)) as service:
             return service.ask(action, **fields)

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from penward.edge.store import STORE_FILE
-from penward.edge.store.folder import SOCKET
+from penward.edge.store.folder import SOCKET, STORE_FILE
 from tests.system.rig import PENWARD, Terminal
 
 PASSPHRASE = "correct horse battery\n"

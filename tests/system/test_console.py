@@ -15,8 +15,8 @@ import pytest
 from penward.drivers.simulators import SimulatedPad
 from penward.edge.api.console.feed import MAX_PAGES
 from penward.edge.api.console.tokens import Tokens
-from penward.edge.api.local.client import connect
 from penward.edge.capture.ink import to_samples
+from penward.edge.cli.connection import connect
 from penward.edge.protocol.errors import Refusal
 from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
 from penward.edge.settings import ConsoleSettings, load_settings

@@ -7,7 +7,7 @@ import sqlite3
 from contextlib import closing
 
 from penward.drivers.simulators import SimulatedPad
-from penward.edge.store import STORE_FILE
+from penward.edge.store.folder import STORE_FILE
 from penward.models import read_signature
 from tests.system.rig import DOT, PATIENCE_S, Mosquitto, Subscriber, Terminal, eventually
 

@@ -10,16 +10,22 @@ import threading
 from pathlib import Path
 
 import click
-import msgspec
 import pytest
 
 from penward.drivers.settings import PadSettings
 from penward.drivers.simulators import SimulatedPad
-from penward.edge.api.mqtt.front import REQUEST_TOPICS
 from penward.edge.capture.ink import to_samples
 from penward.edge.cli import main
-from penward.edge.protocol import requests
-from penward.edge.settings import ADMIN_TOPICS, ConsoleSettings, MqttSettings, Settings, load_settings
+from penward.edge.protocol.actions import on_branch
+from penward.edge.service.dispatch import handler_of
+from penward.edge.settings import (
+    ConsoleSettings,
+    FleetSettings,
+    HttpSettings,
+    MqttSettings,
+    Settings,
+    load_settings,
+)
 from penward.models import read_signature
 from tests.system.rig import PATIENCE_S, Subscriber, Terminal
 
@@ -106,13 +112,13 @@ def test_every_command_and_option_is_described():
 
 
 def test_every_setting_is_described():
-    for table in (PadSettings, MqttSettings, ConsoleSettings):
+    for table in (PadSettings, MqttSettings, HttpSettings, ConsoleSettings, FleetSettings):
         assert_named(table.__struct_fields__, page("settings"))
     assert_named(Settings.__struct_fields__, page("settings").replace("`[", "`"))
 
 
 def test_every_topic_and_field_is_described():
-    topics = [f"request/{name}" for name in REQUEST_TOPICS] + [f"admin/{name}" for name in ADMIN_TOPICS]
-    kinds = (requests.Verify, requests.Enrol, requests.Confirm, requests.History, requests.Writers)
-    fields = {field.name for kind in kinds for field in msgspec.structs.fields(kind)}
-    assert_named([*topics, *fields - {"file", "files"}], page("mqtt"))  # those two are the command line's
+    actions = {f"{branch}/{name}": name for branch in ("request", "admin") for name in on_branch(branch)}
+    fields = {field for name in actions.values() for field in handler_of(name).kind.__struct_fields__}
+    command_lines_own = {"file", "files", "forgery_files"}
+    assert_named([*actions, *fields - command_lines_own], page("mqtt"))

@@ -39,7 +39,7 @@ def test_systemd_understands_every_line(analyse):
 
 def test_the_example_settings_load_and_open_nothing():
     settings = load_settings(SYSTEMD / "penward.toml")
-    assert (settings.mqtt.admin, settings.takes_sent_ink, settings.console) == ((), False, None)
+    assert (settings.mqtt.admin, settings.takes_sent_ink(None), settings.console) == ((), False, None)
 
 
 def test_each_new_install_gets_settings_with_a_name_of_its_own(tmp_path):

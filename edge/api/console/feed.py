@@ -122,8 +122,8 @@ def _for_customer(response: Response) -> Response:
     told = {name: response[name] for name in ("id", "request", "status")}
     if response["status"] == "error":
         return told | {"error": {"code": response["error"]["code"]}}
-    if response["request"] == "enrol":
+    if response["request"] != "verify":
         return told | {"data": {}}
     decision = response["data"]
-    reason = decision.reason if decision.outcome == "retry" else None
-    return told | {"data": {"outcome": decision.outcome, "reason": reason}}
+    reason = decision["reason"] if decision["outcome"] == "retry" else None
+    return told | {"data": {"outcome": decision["outcome"], "reason": reason}}

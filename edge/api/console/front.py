@@ -6,18 +6,19 @@ import re
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from penward.edge.api.console.access import Access
 from penward.edge.api.console.feed import Feed, Page
 from penward.edge.api.console.tokens import HOST, Role, Tokens
 from penward.edge.protocol import requests
+from penward.edge.protocol.actions import console_powers
 from penward.edge.protocol.errors import Denial, Mistake, Refusal
-from penward.edge.service import Caller, Service
-from penward.edge.service.call import failure
+from penward.edge.service.call import Caller, failure
+from penward.edge.service.dispatch import Service
 from penward.edge.settings import ConsoleSettings
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,6 @@ MAX_CONNECTIONS = 64  # the daemon needs its other descriptors
 BIND_AGAIN_S = 5.0
 GOODBYE_S = 0.5
 
-_CALLER = Caller("console")
 _OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?")  # any port, for an SSH tunnel
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _STATUS = {"bad_token": 401, "foreign_origin": 403, "busy": 503}
@@ -48,7 +48,12 @@ class ConsoleFront:
         self._service = service
         self._port = settings.port
         self._tokens = Tokens.read(settings, service.terminal.settings.state_dir)
-        self._access = Access(settings)
+        self._callers = {
+            role: Caller(
+                "console", "console", console_powers(role, settings.admin), role == "customer", "console-"
+            )
+            for role in get_args(Role)
+        }
         self._feed = Feed(service.terminal)
         self._app = web.Application(middlewares=[_guard], client_max_size=requests.MAX_PAYLOAD_BYTES)
         self._app.on_response_prepare.append(_add_headers)
@@ -108,7 +113,7 @@ class ConsoleFront:
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         assert request.transport
         page = Page(self._role(request), request.transport.abort)
-        page.tell("hello", role=page.role, may=self._access.powers(page.role))
+        page.tell("hello", role=page.role, may=sorted(self._callers[page.role].powers))
         stream = web.StreamResponse(headers={hdrs.CONTENT_TYPE: "application/x-ndjson"})
         with self._feed.joined(page), suppress(ConnectionError):
             await stream.prepare(request)
@@ -120,18 +125,14 @@ class ConsoleFront:
         role, action, payload = self._role(request), request.match_info["action"], b""
         try:
             payload = await _read(request)
-            self._access.check_action(role, action)
-            asked = requests.parse(payload, self._service.actions[action].kind)
-            self._access.check_request(role, action, asked)
         except Refusal as refusal:
-            return _json(self._service.refuse(action[:64], payload, refusal))
+            return _json(self._service.refuse(action, payload, refusal))
         try:
-            response = await self._service.ask(action, payload, _CALLER)
+            response = await self._service.ask(action, payload, self._callers[role])
         except asyncio.CancelledError:
             with suppress(Refusal):  # the page has gone, so the pad must not stay armed for it
-                self._service.terminal.pad.cancel(asked.id)
+                self._service.terminal.pad.cancel(requests.salvage_id(payload) or "")
             raise
-        self._access.note(asked, response)
         return _json(response)
 
 

@@ -12,23 +12,23 @@ import msgspec
 
 from penward.edge.protocol.errors import Denial, Fault, Refusal
 from penward.edge.protocol.requests import check_size
-from penward.edge.settings import Settings
 from penward.edge.store.folder import socket_path, try_lock
 
 PATIENCE_S = 300  # another command may be holding the folder through a whole enrolment on the pad
 
 
 class Connection:
-    def __init__(self, link: socket.socket, to_daemon: bool) -> None:
+    def __init__(self, link: socket.socket, to_daemon: bool, staff: str | None = None) -> None:
         self.to_daemon = to_daemon
+        self.staff = staff
         self.link = link
         self.stream = link.makefile("rb")
 
     def ask(
-        self, action: str, on_progress: Callable[[dict[str, Any]], None] | None = None, **fields: Any
+        self, action: str, on_progress: Callable[[dict[str, Any]], None] | None = None, /, **fields: Any
     ) -> Any:
         """The response's data. An error is raised as a `Refusal`."""
-        self.send(action, {"id": os.urandom(8).hex(), **fields})
+        self.send(action, {"id": os.urandom(8).hex(), "staff": self.staff, **fields})
         return self.receive(on_progress)
 
     def send(self, action: str, request: object) -> None:
@@ -46,30 +46,12 @@ class Connection:
             if on_progress:
                 on_progress(message)
         raise Fault(
-            "interrupted", "the daemon stopped before it answered: `penward history` shows what it did"
+            "interrupted", "the daemon stopped before it answered", "`penward history` shows what it did"
         )
 
     def close(self) -> None:
         self.stream.close()
         self.link.close()
-
-
-@contextmanager
-def connect(settings: Settings) -> Iterator[Connection]:
-    """Reach the daemon or, where none runs, a service of our own that lasts as long as the block."""
-    with claim(settings.state_dir) as daemon:
-        if daemon:
-            yield daemon
-            return
-        from penward.edge.daemon import serving_alone
-
-        ours, theirs = socket.socketpair()
-        with serving_alone(settings, theirs):
-            connection = Connection(ours, to_daemon=False)
-            try:
-                yield connection
-            finally:
-                connection.close()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Publishing stored decisions in order, until the broker has taken each."""
+"""Publishing one stream's stored entries in order, until the broker has taken each."""
 
 import asyncio
 import logging
@@ -7,11 +7,11 @@ from functools import partial
 
 from penward.edge.broker.connection import Broker
 from penward.edge.protocol.errors import Refusal
-from penward.edge.store import Store
+from penward.edge.protocol.streams import Stream
+from penward.edge.store.store import Store
 
 log = logging.getLogger(__name__)
 
-# Half of the 20 messages that may be in flight, so that a live response never queues behind a backlog.
 WINDOW = 10
 # At most 1,000 a second: a broker drops, without a word, what a slow subscriber cannot take.
 PACE_S = 0.01
@@ -20,10 +20,11 @@ RETRY_REFUSED_S = 3.0
 
 
 class Outbox:
-    def __init__(self, store: Store, broker: Broker, topic: str) -> None:
+    def __init__(self, store: Store, broker: Broker, prefix: str, stream: Stream) -> None:
         self._store = store
         self._broker = broker
-        self._topic = topic
+        self._stream: Stream = stream
+        self._topic = prefix + stream
         self._sent_up_to = 0
         self._in_flight: set[int] = set()
         self._taken: list[int] = []
@@ -34,14 +35,16 @@ class Outbox:
     def send(self) -> None:
         if self._held or not self._broker.connected:
             return
+        # Half of what may be in flight, so that a live response seldom queues behind a backlog.
+        room = min(WINDOW, -(-self._broker.window // 2)) - len(self._in_flight)
         try:
-            entries = self._store.decisions.undelivered(self._sent_up_to, WINDOW - len(self._in_flight))
+            entries = self._store.journal.undelivered(self._stream, self._sent_up_to, max(room, 0))
         except Refusal as refusal:
             log.error("the outbox cannot be read: %s", refusal)
             return
         for entry in entries:
             if not entry.json:
-                log.error("a decision in the outbox is damaged, and is passed over: run `penward restore`")
+                log.error("an entry in the outbox is damaged, and is passed over: run `penward restore`")
                 self._later(self.send, PACE_S)
             elif self._broker.publish(
                 self._topic, entry.json, receipt=partial(self._receipt, entry.position)
@@ -53,7 +56,7 @@ class Outbox:
             self._sent_up_to = entry.position
 
     def rewind(self) -> None:
-        """Start again from the oldest decision that no broker has taken."""
+        """Start again from the oldest entry that no broker has taken."""
         self.note_taken()
         self._sent_up_to, self._held = 0, False
         self._in_flight.clear()
@@ -64,7 +67,7 @@ class Outbox:
         if self._taken:
             try:
                 with self._store.transaction(durable=False):
-                    self._store.decisions.mark_delivered(self._taken)
+                    self._store.journal.mark_delivered(self._taken)
                 self._taken.clear()
             except Refusal:
                 self._later(self.note_taken, RETRY_REFUSED_S)
@@ -84,7 +87,7 @@ class Outbox:
             return
         if not self._refused:
             log.error(
-                "the broker refuses %s, so decisions stay in the outbox: check its access list", self._topic
+                "the broker refuses %s, so its entries stay in the outbox: check its access list", self._topic
             )
         self._held = self._refused = True
         self._later(self.rewind, RETRY_REFUSED_S)

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from penward.edge.api.local.client import Connection, connect
+from penward.edge.api.local.client import Connection
 from penward.edge.cli.bench import gauges
 from penward.edge.cli.bench.hands import signed
 from penward.edge.cli.bench.table import Row
+from penward.edge.cli.connection import connect
 from penward.edge.cli.demo.stage import daemon
 from penward.edge.settings import load_settings
 

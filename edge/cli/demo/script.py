@@ -12,9 +12,9 @@ import click
 import msgspec
 
 from penward.drivers.simulators import SimulatedPad
-from penward.edge.api.local.client import connect
 from penward.edge.capture import ink
 from penward.edge.capture.machine import QUIET_S
+from penward.edge.cli.connection import connect
 from penward.edge.cli.demo import stage
 from penward.edge.client import MqttSettings, OnProgress, Till
 from penward.edge.protocol.errors import Fault

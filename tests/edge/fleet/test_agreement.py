@@ -1,4 +1,4 @@
-"""Real stores on a made-up network that loses, repeats and reorders whatever they say."""
+"""Real stores on a made-up network that loses, repeats and reorders whatever they say, with wrong clocks."""
 
 import asyncio
 import random
@@ -7,73 +7,74 @@ from contextlib import ExitStack, closing
 import pytest
 
 from penward.edge.fleet import exchange
-from penward.edge.fleet import replica as replica_module
+from penward.edge.fleet import member as member_module
 from penward.edge.fleet.keys import FleetKey
+from penward.edge.fleet.member import Member
 from penward.edge.fleet.membership import Membership
-from penward.edge.fleet.record import Record, merge
-from penward.edge.fleet.replica import Replica
-from penward.edge.store import Store, snapshots
-from penward.edge.store.lockout import Lockout
-from penward.edge.store.writers import Enrolment
+from penward.edge.fleet.messages import AskGroups, Changes, Groups, Keys
+from penward.edge.store import record as record_module
+from penward.edge.store import writers as writers_module
+from penward.edge.store.record import Record, merge
+from penward.edge.store.restore import Restore
+from penward.edge.store.store import Store
+from penward.edge.store.writers import Marking, StoredModel
 
 NAMES = ("ada", "bo", "cy")
 TERMINALS = 4
-STEPS = 250
+STEPS = 200
 
 
 class Till:
-    """Changes its writers as the service does. A model is the text "person:enrolment:lesson"."""
+    """Changes its writers as the service does. A model is the text "people:serial", and an ink its serial."""
 
     def __init__(self, folder, key, stack):
         folder.mkdir()
         self.folder = folder
         self.store = stack.enter_context(closing(Store.open(folder)))
-        self.replica = Replica(self.store, folder.name)
-        self.replica.set_membership(Membership(*key, complete=True))
+        self.writers = self.store.writers
+        self.member = Member(self.store, folder.name)
+        self.member.become(Membership.by_hand(key, None))
         self._changed = []
-        self.replica.changing.listen(lambda *change: self._changed.append(change))
-
-    def entry(self, name):
-        return self.replica.table.get(self.replica.key_of(name))
+        self.writers.changed.listen(self._changed.append)
 
     def models(self, name):
-        return sorted(held.model.decode() for held in self.replica.models(self.entry(name)).values())
+        writer = self.writers.find(name)
+        return sorted(held.model.decode() for held in self.writers.enrolled_models(writer)) if writer else []
+
+    def inks(self, name):
+        writer = self.writers.find(name)
+        return (
+            {ink for _, ink in self.writers.contents(writer, writer.record.standing("updates"))}
+            if writer
+            else set()
+        )
 
     def state(self):
-        found = {name: self.store.writers.find(name) for name in NAMES}
-        return {
-            name: (self.store.writers.enrolment(writer), self.models(name), writer.lockout.rejects)
-            for name, writer in found.items()
-            if writer
+        rejects = {listing.name: listing.lockout.rejects for listing in self.writers.roll.page(0, 10)}
+        return rejects, {
+            name: (self.writers.record(name), self.models(name), self.inks(name)) for name in NAMES
         }
 
     def change(self, kind, name, fresh):
         """What it would tell the others."""
-        writer, writers = self.store.writers.find(name), self.store.writers
+        writer, content = self.writers.find(name), fresh.encode()
         with self.store.transaction(durable=False):
             if writer is None or kind == "enrol":
                 people = {person for model in self.models(name) for person in people_in(model)}
-                model = f"{'+'.join(sorted(people)) or fresh}:{fresh}:0".encode()
-                enrolment = Enrolment(model, [model], {}, [])
-                self.replica.note_enrolment(name, enrolment)
-                writers.set_lockout(writers.put(name, enrolment), Lockout())
+                model = f"{'+'.join(sorted(people)) or fresh}:{fresh}".encode()
+                self.writers.enrol(name, StoredModel(model, [model], {}, []), self.folder.name)
             elif kind == "erase":
-                self.replica.note_erasure(name)
-                self.store.erase(writer)
+                self.writers.erase(name)
             elif kind == "unlock":
-                self.replica.note_clearing(name)
-                writers.set_lockout(writer, Lockout())
-            elif self.replica.in_conflict(name):
-                pass
-            elif kind == "reject":
-                self.replica.note_verdict(name, None)
-                writers.set_lockout(writer, writer.lockout.after_reject(self.store.now()))
-            else:
-                model = f"{self.models(name)[0].rpartition(':')[0]}:{fresh}".encode()
-                enrolment = Enrolment(model, [model], {}, [])
-                self.replica.note_lesson(name, enrolment, undone=kind == "undo")
-                writers.put(name, enrolment)
-        said, self._changed = self.replica.offer(self._changed), []
+                self.writers.mark(writer, clearing=True)
+            elif kind == "undo":
+                undone = [
+                    ("updates", mark.revised(stands=False)) for mark in writer.record.standing("updates")[-1:]
+                ]
+                self.writers.mark(writer, revised=undone)
+            elif not writer.record.rivals:
+                self.writers.mark(writer, content, [Marking(kind, content)])
+        said, self._changed[:] = list(self._changed), []
         return said
 
     async def catch_up(self, other, answers=10_000, meanwhile=lambda: None):
@@ -81,15 +82,20 @@ class Till:
             nonlocal answers
             if (answers := answers - 1) < 0:
                 raise TimeoutError
-            answer = exchange.answer(other.replica, question)
+            answer = exchange.answer(other.member, question)
             meanwhile()
             await asyncio.sleep(0)
             return answer
 
         try:
-            await exchange.CatchUp(self.replica, ask).run()
+            await exchange.CatchUp(self.member, ask).run()
         except* TimeoutError:
             assert answers < 0
+
+    def restore(self, path, key):
+        with closing(Store(path, key)) as backup:
+            for _ in Restore(backup, self.store).steps("writers"):
+                pass
 
 
 def people_in(model):
@@ -98,43 +104,48 @@ def people_in(model):
 
 class Shop:
     def __init__(self, folder, seed, stack):
-        self.chance, key = random.Random(seed), FleetKey(bytes([seed]) * 16, bytes(32))
-        self.tills = [Till(folder / f"till-{number}", key, stack) for number in range(TERMINALS)]
+        self.chance, self.key = random.Random(seed), FleetKey(bytes([seed]) * 16, bytes(32))
+        self.tills = [Till(folder / f"till-{number}", self.key, stack) for number in range(TERMINALS)]
         self.side = dict.fromkeys(self.tills, 0)
         self.said, self.backups, self.records = [], [], [Record()]
-        self.erased = set()
+        self.erased, self.replaced, self.undone = set(), set(), set()
         self.outgrown = {till: set() for till in self.tills}
         self.held = {till: set() for till in self.tills}
         self.conflicts = self.serial = 0
 
     def change(self):
         till, name = self.chance.choice(self.tills), self.chance.choice(NAMES)
-        kinds = ["enrol", "erase", "unlock", "reject", "confirm", "undo"]
-        [kind] = self.chance.choices(kinds, [2, 2, 1, 4, 5, 1])
-        if kind == "erase":
-            self.erased |= {person for model in till.models(name) for person in people_in(model)}
+        kinds = ["enrol", "erase", "unlock", "rejects", "accepts", "updates", "undo"]
+        [kind] = self.chance.choices(kinds, [1.5, 1.5, 1, 3, 2, 6, 2])
+        models, inks = set(till.models(name)), till.inks(name)
         self.serial += 1
         self.said.append(till.change(kind, name, str(self.serial)))
-        self.records.append(till.entry(name).record)
+        self.erased |= {person for model in models for person in people_in(model) if kind == "erase"}
+        self.replaced |= models if kind == "enrol" else set()
+        self.undone |= inks - till.inks(name) if kind == "undo" else set()
+        self.records += [till.writers.record(name), *(change.record for change in self.said[-1])]
         for other in self.tills:
             if self.side[other] == self.side[till] and self.chance.random() < 0.7:
-                other.replica.receive(self.said[-1])
+                other.member.receive(self.said[-1], whole_only=True)
         self.check()
+
+    def back_up(self, till):
+        self.backups.append((till.folder / f"backup-{len(self.backups)}", till.store.vault.key))
+        till.store.write_copy(self.backups[-1][0])
 
     async def step(self):
         chance, luck = self.chance, self.chance.random()
         till, other = chance.sample(self.tills, 2)
-        if luck < 0.45 or not self.said:
+        if luck < 0.5 or not self.said:
             self.change()
-        elif luck < 0.55:
+        elif luck < 0.58:
             self.side = {till: chance.randrange(3) for till in self.tills}
-        elif luck < 0.8:
-            till.replica.receive(chance.choice(self.said))
-        elif luck < 0.82:
-            self.backups.append((till.folder / f"backup-{len(self.backups)}", till.store.vault.key))
-            snapshots.write(till.store, self.backups[-1][0])
+        elif luck < 0.76:
+            till.member.receive(chance.choice(self.said), whole_only=True)
+        elif luck < 0.79:
+            self.back_up(till)
         elif luck < 0.84 and self.backups:
-            await snapshots.restore(till.store, till.replica, *chance.choice(self.backups))
+            till.restore(*chance.choice(self.backups))
         elif self.side[till] == self.side[other]:
             await till.catch_up(
                 other, chance.randrange(1, 10), lambda: chance.random() < 0.2 and self.change()
@@ -148,59 +159,86 @@ class Shop:
             assert not held & self.outgrown[till]
             self.outgrown[till] |= self.held[till] - held
             self.held[till] = held
-            self.conflicts += till.replica.table.conflict_count()
+            self.conflicts += till.writers.roll.conflict_count()
 
     async def heal(self):
         """By the link's rule: a terminal asks one that differs from it and is no younger."""
         for _ in range(TERMINALS):
             for till in self.tills:
                 for other in self.tills:
-                    ours, theirs = till.replica.table.summary(), other.replica.table.summary()
+                    ours, theirs = till.writers.digests.summary(), other.writers.digests.summary()
                     if ours != theirs and theirs.age >= ours.age:
                         await till.catch_up(other)
         self.check()
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_random_partitions_repeats_and_reordering_end_in_agreement(tmp_path, monkeypatch, seed):
+@pytest.mark.parametrize("seed", range(8))
+def test_any_order_of_changes_partitions_backups_and_restores_ends_the_same(tmp_path, monkeypatch, seed):
+    dates = random.Random(seed)
     monkeypatch.setattr(exchange, "random", random.Random(seed))
+    monkeypatch.setattr(
+        writers_module, "_stamp", lambda record: record.stamp(10**12 + dates.randrange(10**7))
+    )
+    for window in record_module.WINDOWS:  # small, so that marks are pushed out
+        monkeypatch.setitem(record_module.WINDOWS, window, (4, 4 if window == "updates" else 2))
 
     async def run():
         for _ in range(STEPS):
             await shop.step()
+        for till in shop.tills:
+            shop.back_up(till)
         await shop.heal()
 
     with ExitStack() as stack:
         shop = Shop(tmp_path, seed, stack)
         asyncio.run(run())
-        first, *others = shop.tills
-        for other in others:
-            assert other.state() == first.state()
-            assert other.replica.table.summary() == first.replica.table.summary()
+        spare = Till(tmp_path / "spare", shop.key, stack)
+        for backup in shop.chance.sample(shop.backups, len(shop.backups)):
+            spare.restore(*backup)
+        for till in shop.tills:
+            assert till.state() == spare.state()
+            assert till.writers.digests.summary() == spare.writers.digests.summary()
         for name in NAMES:
-            assert not any(people_in(model) & shop.erased for model in first.models(name))
-            if writer := first.store.writers.find(name):
-                assert writer.lockout.rejects == first.entry(name).record.rejects
-        assert shop.erased and shop.conflicts, "the run was too tame to show anything"
+            assert not any(
+                people_in(model) & shop.erased or model in shop.replaced for model in spare.models(name)
+            )
+            assert not spare.inks(name) & shop.undone
+        assert shop.erased and shop.undone and shop.conflicts, "the run was too tame to show anything"
 
     for _ in range(300):
         a, b, c = shop.chance.choices(shop.records, k=3)
-        assert merge(a, b) == merge(b, a) == merge(merge(a, b), a)
+        assert merge(a, b) == merge(b, a) == merge(merge(a, b), a) == merge(a, b.beyond(a))
         assert merge(merge(a, b), c) == merge(a, merge(b, c))
 
 
-def test_catching_up_goes_page_by_page_and_then_fetches_only_what_differs(tmp_path, monkeypatch):
-    monkeypatch.setattr(exchange, "MAX_KEYS", 3)
-    monkeypatch.setattr(replica_module, "BATCH_BYTES", 30)
+@pytest.fixture
+def pair(tmp_path):
     with ExitStack() as stack:
         key = FleetKey.make()
-        old, new = (Till(tmp_path / name, key, stack) for name in ("old", "new"))
-        for number in range(600):
-            old.change("enrol", f"writer {number}", str(number))
-        asyncio.run(new.catch_up(old))
-        assert new.store.writers.count() == 600
+        yield [Till(tmp_path / name, key, stack) for name in ("old", "new")]
 
-        old.change("confirm", "writer 7", "lesson")
-        asyncio.run(new.catch_up(old, answers=3))
-        assert new.models("writer 7") == ["7:7:lesson"]
-        assert new.replica.table.summary() == old.replica.table.summary()
+
+def test_catching_up_goes_page_by_page_and_then_fetches_only_what_differs(pair, monkeypatch):
+    monkeypatch.setattr(exchange, "MAX_KEYS", 3)
+    monkeypatch.setattr(member_module, "BATCH_BYTES", 300)
+    old, new = pair
+    for number in range(400):
+        old.change("enrol", f"writer {number}", str(number))
+    asyncio.run(new.catch_up(old))
+    assert new.writers.roll.count() == 400
+
+    old.change("updates", "writer 7", "ink")
+    asyncio.run(new.catch_up(old, answers=3))
+    assert new.inks("writer 7") == {b"ink"}
+    assert new.writers.digests.summary() == old.writers.digests.summary()
+
+
+@pytest.mark.parametrize(
+    "wrong", [Changes([]), Keys({b"key": 1}, -1), Keys({b"key": 1}, None), Groups({0: 1})]
+)
+def test_a_peer_that_answers_amiss_ends_the_exchange_and_nothing_else(pair, wrong):
+    async def ask(question):
+        return Groups({0: 1}) if isinstance(question, AskGroups) else wrong
+
+    with pytest.RaisesGroup(exchange.BadAnswerError):
+        asyncio.run(exchange.CatchUp(pair[0].member, ask).run())

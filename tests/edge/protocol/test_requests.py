@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
-from penward.edge.service import Caller, dispatch
+from penward.edge.service import dispatch
 
 INK = {"t": [0, 0.01], "x": [0, 1], "y": [0, 1], "contact": [1, 1]}
 
@@ -20,7 +20,7 @@ INK = {"t": [0, 0.01], "x": [0, 1], "y": [0, 1], "contact": [1, 1]}
         ('"writer": "ada", "signature": {"t": [0', "bad_request", "truncated"),
         ('"writer": "ada", "signature": {"t": [NaN]}}', "bad_request", "NaN"),
         (f'"writer": "ada", "signature": {json.dumps(INK | {"x": [0]})}}}', "bad_signature", "x has 1"),
-        ('"writer": "ada", "signature": {"t": [1' + "0" * 400 + "]}}", "bad_signature", "huge"),
+        ('"writer": "ada", "signature": {"t": [1' + "0" * 400 + "]}}", "bad_signature", "too large"),
         ('"writer": "ada", "signature": ' + "[" * 100_000, "bad_request", "nested"),
         ('"writer": "ada", "signature": []}', "bad_signature", "no ink"),
         ('"writer": "ada", "levle": "strict"}', "bad_request", "levle"),
@@ -96,7 +96,7 @@ def test_duplicates_that_arrive_together_make_one_decision(desk, ada):
     payload = json.dumps({"id": "x", "writer": "ada", "signature": ada.genuine(0).to_json()}).encode()
 
     async def thrice():
-        return await asyncio.gather(*(desk.service.ask("verify", payload, Caller("sent")) for _ in range(3)))
+        return await asyncio.gather(*(desk.service.ask("verify", payload, desk.caller) for _ in range(3)))
 
     assert [response.get("repeat") for response in desk.run(thrice())] == [None, True, True]
     assert len(desk.ask("history")["decisions"]) == 1
@@ -120,5 +120,5 @@ def test_history_comes_in_pages(desk, ada):
 
 
 def test_a_payload_of_countless_arrays_is_refused_before_it_is_built(desk):
-    error = desk.error("verify", writer="ada", signature={"t": [[]] * 10_000})
-    assert (error["code"], "10000 arrays" in error["message"]) == ("bad_request", True)
+    error = desk.error("verify", writer="ada", signature={"t": [[]] * 300_000})
+    assert (error["code"], "400000 values" in error["message"]) == ("bad_signature", True)

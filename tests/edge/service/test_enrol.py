@@ -3,16 +3,11 @@
 import asyncio
 import json
 
-from penward.edge.service import Caller
 from penward.models.synthesis import SyntheticWriter
 
 
 def as_json(signatures):
     return [signature.to_json() for signature in signatures]
-
-
-def stored_model(desk):
-    return desk.store.writers.enrolment(desk.store.writers.find("ada")).model
 
 
 def test_enrolment_refuses_what_makes_no_safe_model_and_replaces_only_when_asked(desk, ada):
@@ -34,17 +29,17 @@ def test_enrolment_refuses_what_makes_no_safe_model_and_replaces_only_when_asked
 def test_others_are_served_during_an_enrolment_and_a_learner_that_dies_is_an_error(desk, ada):
     async def race():
         def ask(action, **fields):
-            return desk.service.ask(action, json.dumps({"id": action, **fields}).encode(), Caller("sent"))
+            return desk.service.ask(action, json.dumps({"id": action, **fields}).encode(), desk.caller)
 
         enrolling = asyncio.create_task(ask("enrol", writer="bo", signatures=as_json(ada.references)))
-        while (process := desk.service.terminal.learner._process) is None:
+        while (process := desk.service.terminal.worker._process) is None:
             await asyncio.sleep(0.001)
         verified = await ask("verify", writer="ada", signature=ada.genuine(0).to_json())
         process.kill()
         return verified, await enrolling
 
     verified, enrolled = desk.run(race())
-    assert verified["data"].outcome == "accept"
+    assert verified["data"]["outcome"] == "accept"
     assert enrolled["error"]["code"] == "learner_failed"
 
 
@@ -59,26 +54,26 @@ def test_a_confirmation_teaches_the_model_clears_the_lockout_and_counts_once(des
 
 
 def test_grossly_unlike_ink_and_replays_are_never_learned(desk, ada):
-    before = stored_model(desk)
+    before = desk.learned()
     assert desk.error("confirm", decision=desk.verify(ada.forgery(0))["id"])["code"] == "unlike"
     assert desk.error("confirm", decision=desk.verify(ada.references[0])["id"])["code"] == "no_ink"
-    assert stored_model(desk) == before
+    assert desk.learned() == before
 
 
 def test_undoing_one_confirmation_keeps_the_later_ones(desk, new_desk, ada):
     control = new_desk("control")
     control.add()
     control.ask("confirm", decision=control.verify(ada.genuine(1))["id"])
-    before = stored_model(desk)
+    before = desk.learned()
     mistake, sound = (desk.verify(ada.genuine(seed))["id"] for seed in (0, 1))
     desk.ask("confirm", decision=mistake)
     desk.ask("confirm", decision=sound)
 
     desk.ask("confirm", decision=mistake, undo=True)
-    assert stored_model(desk) == stored_model(control)
+    assert desk.learned() == control.learned()
     assert desk.error("confirm", decision=mistake, undo=True)["code"] == "not_confirmed"
     desk.ask("confirm", decision=sound, undo=True)
-    assert stored_model(desk) == before
+    assert desk.learned() == before
 
 
 def test_kept_ink_expires(desk, ada, monkeypatch):

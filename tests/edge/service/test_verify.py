@@ -1,14 +1,15 @@
 """Verdicts, replays, lockouts and proofs, through the service."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from penward.edge.client import Refusal, check_decision
 from penward.edge.store.lockout import Lockout
 from penward.models import Signature, WriterModel
+from penward.models.verifier.template import Template
 
 DOT = Signature(t=[0, 0.01, 0.02], x=[5, 5, 5], y=[5, 5, 5], contact=[1, 1, 0])
 
@@ -116,9 +117,13 @@ def test_the_proof_covers_every_field(desk, ada):
             check_decision(decision | {name: value}, key)
 
 
-def test_a_model_built_by_other_weights_is_rebuilt_once(desk, ada, monkeypatch):
-    loads = iter([lambda _: SimpleNamespace(stale=True), WriterModel.from_bytes])
-    monkeypatch.setattr(WriterModel, "from_bytes", lambda stored: next(loads)(stored))
-    sealed = desk.store.database.value("SELECT enrolment FROM models")
-    assert desk.verify(ada.genuine(0))["outcome"] == "accept"
-    assert desk.store.database.value("SELECT enrolment FROM models") != sealed
+def test_a_model_built_by_other_weights_is_rebuilt_once_and_by_the_worker(new_desk, ada, monkeypatch):
+    template = Template.from_bytes(ada.enrolment.model)
+    desk, jobs = new_desk(), []
+    desk.add(stored=replace(ada.enrolment, model=replace(template, weights="other").to_bytes()))
+    run = desk.service.terminal.worker.run
+    monkeypatch.setattr(desk.service.terminal.worker, "run", lambda job: jobs.append(job) or run(job))
+    monkeypatch.setattr(WriterModel, "rebuilt", None)  # in this process
+    desk.ask("confirm", decision=desk.teach(ada.genuine(0)), undo=True)
+    assert desk.verify(ada.genuine(1))["outcome"] == "accept"
+    assert 1 <= len(jobs) <= 2  # an undo drops the cached model, which held the signature

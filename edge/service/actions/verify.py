@@ -1,0 +1,115 @@
+"""A verification: the lockout, the ink, the verdict, and the one commit that makes it a decision."""
+
+import logging
+import time
+from typing import Any
+
+from penward import models
+from penward.edge.capture.machine import PoorCapture
+from penward.edge.fleet.member import RETIRED
+from penward.edge.protocol.decisions import SCORE_DECIMALS, Decision
+from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.requests import Name, Signing
+from penward.edge.service import signing, templates
+from penward.edge.service.call import Call
+from penward.edge.service.terminal import Terminal
+from penward.edge.store.record import WINDOWS, fingerprint
+from penward.edge.store.writers import Marking, decision_mark
+from penward.models import replay
+from penward.models.verdict import LEVELS, Level, Verdict
+
+log = logging.getLogger(__name__)
+
+
+class Verify(Signing, frozen=True, kw_only=True):
+    writer: Name
+    level: Level | None = None
+
+
+async def verify(call: Call[Verify]) -> dict[str, Any]:
+    terminal, request = call.terminal, call.request
+    started = time.perf_counter()
+    _refuse_if_barred(terminal, request.writer)
+    signed: models.Signature | PoorCapture | None = signing.check_request(call)
+    with signing.holding_pad(call, needed=signed is None) as pad_shows:
+        loaded = None
+        if signed is None:
+            await terminal.pad.open()
+            loaded = await templates.load(terminal, request.writer)
+            loaded.model.verify(
+                loaded.model.references[0]
+            )  # prepares them now, and not while the customer waits
+            call.promise_answer()
+            signed = await signing.read_pad(call, loaded.model.closing_pause)
+            started = time.perf_counter()
+        loaded = await templates.load(terminal, request.writer, loaded)
+        # Nothing below waits, so the writer cannot be locked or erased between this check and the commit.
+        _refuse_if_barred(terminal, request.writer)
+        decision = _decide(call, loaded, signed)
+        pad_shows.outcome = decision["outcome"]
+    terminal.metrics.count_decision(decision["outcome"], time.perf_counter() - started)
+    log.info("decision %d: %s", decision["seq"], decision["outcome"])
+    return decision
+
+
+def _refuse_if_barred(terminal: Terminal, name: str) -> None:
+    if terminal.fleet.retired:
+        raise RETIRED
+    writers, now = terminal.store.writers, terminal.store.now()
+    listing = writers.roll.find(writers.tag(name))
+    if listing is None:
+        raise terminal.unknown(name)
+    if listing.conflict:
+        templates.refuse_conflict(terminal.known(name))
+    if listing.lockout.locked(now):
+        wait_s = listing.lockout.retry_after_s(now)
+        advice = f"wait {wait_s} s" if wait_s else "an administrator must run `penward unlock`"
+        problem = f"{name!r} is locked after {listing.lockout.rejects} rejects in a row"
+        raise Denial("locked", problem, advice, retry_after_s=wait_s)
+
+
+def _decide(
+    call: Call[Verify], loaded: templates.Loaded, signed: "models.Signature | PoorCapture"
+) -> dict[str, Any]:
+    terminal, request, writer = call.terminal, call.request, loaded.writer
+    writers = terminal.store.writers
+    level = max(terminal.settings.level, request.level or LEVELS[0], key=LEVELS.index)
+    signature, sketch = None, b""
+    if isinstance(signed, PoorCapture):
+        verdict = Verdict("retry", 0, 0, signed.reason)
+    else:
+        signature, verdict = signed, loaded.model.verify(signed, level)
+    if signature and verdict.outcome != "retry":
+        sketch = replay.sketch(signature)
+        if is_replay(terminal, loaded, sketch):
+            verdict, sketch = Verdict("reject", verdict.score, verdict.threshold, "replay"), b""
+
+    scored, accepted = verdict.outcome != "retry", verdict.outcome == "accept"
+    with terminal.store.transaction():
+        if scored:
+            marks = [Marking("accepts" if accepted else "rejects", sketch)]
+            writers.mark(
+                writer, decision_mark(request.id, terminal.settings.terminal), marks, clearing=accepted
+            )
+        return signing.record(
+            call,
+            Decision,
+            writer.name,
+            signing.Taken(signature, loaded.model.references, learnable=bool(sketch)),
+            outcome=verdict.outcome,
+            score=round(float(verdict.score), SCORE_DECIMALS) if scored else None,
+            threshold=round(float(verdict.threshold), SCORE_DECIMALS) if scored else None,
+            reason=verdict.reason,
+            level=str(level),
+        )
+
+
+def is_replay(terminal: Terminal, loaded: templates.Loaded, sketch: bytes) -> bool:
+    """Whether it retraces a reference, or a signature that any terminal of the fleet has lately judged."""
+    record = loaded.writer.record
+    accepts, rejects = record.marks("accepts"), record.marks("rejects")
+    if fingerprint(sketch) in {mark.attachment for mark in accepts}:
+        return True
+    recent = accepts[-WINDOWS["accepts"][1] :] + rejects[-WINDOWS["rejects"][1] :]
+    seen = [content for _, content in terminal.store.writers.contents(loaded.writer, recent)]
+    return replay.is_copy(sketch, loaded.stored.sketches + seen)

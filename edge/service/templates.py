@@ -1,0 +1,127 @@
+"""From a writer's record to their model of today: the enrolment's, with the updates and forgeries that stand.
+
+Each terminal works this out for itself, so the fleet sends only single references. What needs the solver is
+done by the worker, and the result is cached in the store.
+"""
+
+from typing import Any, NamedTuple, cast
+
+import msgspec
+
+from penward import models
+from penward.edge.protocol.errors import Denial, Mistake
+from penward.edge.protocol.requests import FEWEST_REFERENCES, MOST_REFERENCES
+from penward.edge.service.terminal import Terminal
+from penward.edge.service.worker import Enrolling, Rebuilding, as_json, stored_form
+from penward.edge.store.record import Record, fingerprint
+from penward.edge.store.writers import StoredModel, Writer
+from penward.models.verdict import TemplateUpdate
+
+MOST_CAPTURES = 5  # that a gathered model is built from; any others are its updates
+
+
+class Loaded(NamedTuple):
+    writer: Writer
+    inputs: bytes
+    stored: StoredModel
+    model: "models.WriterModel"
+    updates: list[TemplateUpdate]  # all that stand, of which the model may use fewer
+
+
+class _Cached(msgspec.Struct, array_like=True):
+    solved: bytes  # the fingerprint of what the solver was given
+    inputs: bytes  # and of all that the model was made from
+    stored: StoredModel
+    own_updates: list[TemplateUpdate]  # those that release 0.1.0 left inside the enrolment's model
+
+
+async def load(terminal: Terminal, name: str, earlier: Loaded | None = None) -> Loaded:
+    """The model of the record as it stands on return, whatever changed while this waited."""
+    while True:
+        writer = terminal.known(name)
+        refuse_conflict(writer)
+        if not writer.record.model:
+            await _enrol_from_captures(terminal, writer)
+        elif earlier and earlier.inputs == _fingerprints(writer.record)[1]:
+            return earlier._replace(writer=writer)
+        elif loaded := await _derive(terminal, writer):
+            return loaded
+
+
+def refuse_conflict(writer: Writer) -> None:
+    if writer.record.rivals:
+        advice = "enrol them again with --replace, or erase the name"
+        raise Denial("conflict", f"{writer.name!r} was enrolled separately on several terminals", advice)
+
+
+def describe(terminal: Terminal, writer: Writer) -> dict[str, Any]:
+    """The references, kernels and features, with no model loaded."""
+    record, learned = writer.record, len(writer.record.standing("updates"))
+    if not record.model:
+        return {"references": learned, "kernels": {}, "features": []}
+    cached = _cached(terminal, writer)
+    if cached and cached.inputs == _fingerprints(record)[1]:
+        return cached.stored.describe()
+    described, basis = terminal.store.writers.enrolled_model(writer).describe(), record.current[0].basis
+    inside = {*basis.captures, *(mark.attachment for mark in basis.confirmed)}
+    gained = {mark.attachment for mark in record.standing("updates")} - inside - record.withdrawn
+    references = described["references"] + len(gained) - len(inside & record.withdrawn)
+    return described | {"references": min(references, MOST_REFERENCES)}
+
+
+async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
+    """None if it had to wait for the worker, as the record may have changed meanwhile."""
+    writers, record = terminal.store.writers, writer.record
+    (solved, inputs), cached = _fingerprints(record), _cached(terminal, writer)
+    forgeries = record.standing("forgeries")
+    stored = cached.stored if cached else writers.enrolled_model(writer)
+    model = models.WriterModel.from_bytes(stored.model)
+    own_updates = cached.own_updates if cached else model.updates
+    if model.stale or (forgeries and not cached):
+        inks = [ink for _, ink in writers.contents(writer, forgeries)]
+        built = await terminal.worker.run(Rebuilding(writers.enrolled_model(writer).model, inks))
+        if (now := writers.find(writer.name)) and now.record.model and _fingerprints(now.record)[0] == solved:
+            _cache(terminal, writer, _Cached(solved, b"", built.stored, own_updates))
+        return None
+
+    marked = writers.contents(writer, record.standing("updates"))
+    updates = [*own_updates, *(TemplateUpdate(ink, cast(Any, mark.origin)) for mark, ink in marked)]
+    if withdrawn := record.withdrawn:
+        updates = [update for update in updates if fingerprint(update.ink) not in withdrawn]
+    if (cached.inputs != inputs) if cached else (updates != own_updates):
+        model = model.with_updates(updates)
+        stored = stored_form(model)
+        _cache(terminal, writer, _Cached(solved, inputs, stored, own_updates))
+    return Loaded(writer, inputs, stored, model, updates)
+
+
+async def _enrol_from_captures(terminal: Terminal, writer: Writer) -> None:
+    from penward.models.verifier.template import unpack_ink
+
+    writers, withdrawn = terminal.store.writers, writer.record.withdrawn
+    marks = [mark for mark in writer.record.standing("updates") if mark.attachment not in withdrawn]
+    inks = list(dict.fromkeys(ink for _, ink in writers.contents(writer, marks)))[-MOST_CAPTURES:]
+    if len(inks) < FEWEST_REFERENCES:
+        problem = f"{writer.name!r} has {len(inks)} of the {FEWEST_REFERENCES} references that a model needs"
+        raise Mistake("unknown_writer", problem, "take a capture and confirm it", references=len(inks))
+    built = await terminal.worker.run(Enrolling([as_json(unpack_ink(ink)) for ink in inks]))
+    now = writers.find(writer.name)
+    if now and now.record.current[0].basis == writer.record.current[0].basis:
+        with terminal.store.transaction():
+            writers.complete(now, built.stored, inks)
+
+
+def _fingerprints(record: Record) -> tuple[bytes, bytes]:
+    solved = fingerprint(record.model, [mark.attachment for mark in record.standing("forgeries")])
+    return solved, fingerprint(solved, record.marks("updates"))
+
+
+def _cached(terminal: Terminal, writer: Writer) -> _Cached | None:
+    content = terminal.store.writers.records.template(writer.tag)
+    cached = msgspec.msgpack.decode(content, type=_Cached) if content else None
+    return cached if cached and cached.solved == _fingerprints(writer.record)[0] else None
+
+
+def _cache(terminal: Terminal, writer: Writer, cached: _Cached) -> None:
+    with terminal.store.transaction(durable=False):
+        terminal.store.writers.records.put_template(writer.tag, msgspec.msgpack.encode(cached))
