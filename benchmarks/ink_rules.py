@@ -1,4 +1,4 @@
-"""Measure the rules about ink on SVC2004: poor captures, replays, the closing pause and reasons.
+"""Measure the rules about ink on SVC2004: poor captures, the closing pause and reasons.
 
 python -m benchmarks.ink_rules Task2.zip Sample.zip
 """
@@ -15,14 +15,12 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks import alterations
-from penward.models import replay
 from penward.models.evaluation.dataset import load_dataset
 from penward.models.evaluation.folds import FOLDS
 from penward.models.evaluation.profile import pad_profile
 from penward.models.formats import signature_from_json
 from penward.models.preprocess import endpointing, quality
 from penward.models.signature import Floats, Signature
-from penward.models.synthesis import SyntheticWriter
 from penward.models.verifier import reasons
 
 DRAWS = 10
@@ -52,32 +50,6 @@ def poor_captures(writers: list[Writer]) -> None:
     show(f"Retries among {len(everything)} signatures", ("Ink", "Retries"), rows)
     fewest = min(quality.count_sweeps(one) for writer in writers for one in writer.genuine)
     print(f"\nFewest sweeps in a genuine signature: {fewest}. Enrolment needs {quality.MIN_SWEEPS}.")
-
-
-def closest_pair(groups: Sequence[Sequence[Signature]]) -> tuple[int, float]:
-    """How many ordered pairs the groups hold, and the least distance within any."""
-    sketched = [[replay.sketch(signature) for signature in group] for group in groups]
-    pairs = [pair for group in sketched for pair in itertools.permutations(group, 2)]
-    return len(pairs), min(replay.least_distance(a, [b]) for a, b in pairs)
-
-
-def replays(writers: list[Writer]) -> None:
-    synthetic = [[writer.genuine(seed) for seed in range(20)] for writer in map(SyntheticWriter, range(45))]
-    groups = {
-        "as recorded": [writer.genuine for writer in writers],
-        "pad profile": [list(map(pad_profile, writer.genuine)) for writer in writers],
-        "synthetic writers": synthetic,
-    }
-    rows = [(name, *closest_pair(group)) for name, group in groups.items()]
-    show(f"Genuine pairs (a copy is under {replay.COPY_DISTANCE})", ("Signatures", "Pairs", "Closest"), rows)
-
-    rng = np.random.default_rng(0)
-    known = [(writer.genuine, list(map(replay.sketch, writer.genuine))) for writer in writers]
-    caught = []
-    for name, change in alterations.COPIES.items():
-        found = [replay.is_copy(replay.sketch(change(one, rng)), own) for ink, own in known for one in ink]
-        caught.append((name, 100 * sum(found) / len(found)))
-    show("Copies caught among the writer's 20 signatures", ("Copy", "%"), caught)
 
 
 def lifts(signature: Signature) -> list[tuple[Signature, float]]:
@@ -164,13 +136,11 @@ def timings(writers: list[Writer]) -> None:
 def timed_calls(writer: Writer) -> dict[str, Callable[[], object]]:
     references, query = writer.genuine[:5], pad_profile(writer.genuine[19])
     habit, manner = endpointing.ClosingHabit.of(references), reasons.Manner.of(references)
-    sketches = [replay.sketch(signature) for signature in writer.genuine[:10] * 4]
     channels, decoded = query.channels, query.to_json()
     return {
         "Signature": lambda: Signature(**channels),
         "signature_from_json": lambda: signature_from_json(decoded),
         "capture_fault": lambda: quality.capture_fault(query),
-        "sketch, and is_copy against 40": lambda: replay.is_copy(replay.sketch(query), sketches),
         "closing_pause": lambda: endpointing.closing_pause(habit, query),
         "main_difference": lambda: reasons.main_difference(manner, query),
     }
@@ -184,7 +154,7 @@ def main() -> None:
         for dataset in map(load_dataset, parser.parse_args().datasets)
         for one in dataset.writers
     ]
-    for measure in (poor_captures, replays, closing_pauses, reasons_given, timings):
+    for measure in (poor_captures, closing_pauses, reasons_given, timings):
         measure(writers)
 
 

@@ -1,7 +1,6 @@
-"""Tell a copy of a signature from a new one: no hand draws the same line twice.
+"""Compare the bare line, which a copy keeps however it is re-timed.
 
-A sketch holds each step of the signature's outline in three bytes: x, y, and whether it is in the air.
-It can be drawn, so keep it as secret as ink. Time plays no part, since a replay can change it at will.
+A record holds each step of the signature's outline in three bytes: x, y, and whether it is in the air.
 """
 
 import math
@@ -14,46 +13,41 @@ from penward.models.numeric.jit import compiled
 from penward.models.preprocess.outline import Points, outline
 from penward.models.signature import Flags, Floats, Signature
 
-Track = NDArray[np.float32]  # a sketch's running sums: rows of x, y and steps in the air
+Track = NDArray[np.float32]  # a record's running sums: rows of x, y and steps in the air
 
-_POINTS = 160
-SKETCH_BYTES = 3 * _POINTS
+_POINTS = 160  # about three for each sweep of the busiest signatures
+RECORD_BYTES = 3 * _POINTS
 
-# Between what copies and what two genuine signatures measure in benchmarks/ink_rules.py.
-COPY_DISTANCE = 0.010
-
-_MOST_SLIP = 22  # points that a copy may have lost from either end
-_STRETCH = _POINTS // 2 - _MOST_SLIP
-_LEAST_LIKENESS = 0.7
-_HOPELESS_GAPS = (
-    0.2,
-    0.06,
-    0.045,
-    0.035,
-    0.03,
-    0.025,
-    0.025,
-    0.025,
-    0.025,
-    0.025,
-)  # after each round of fitting
-_SLIDING_REACH = 7  # points to each side that slide together
+_SHORTLIST = 2  # a re-timed copy ranks its original first, and a jittered one nearly always
+_MOST_SLIP = 22  # points that a copy may have lost from either end: about a seventh
+_STRETCH = _POINTS // 2 - _MOST_SLIP  # two such stretches, and the slip at each end, fill the line
+_LEAST_LIKENESS = 0.7  # a squared correlation that spares the fitting of another signature altogether
+# After each round of fitting, a gap that no copy has. Most genuine pairs leave within three rounds.
+_HOPELESS_GAPS = (0.2, 0.06, 0.045, 0.035, 0.03, 0.025, 0.025, 0.025, 0.025, 0.025)
+_SLIDING_REACH = 7  # points to each side that slide together, so that single points cannot hunt for a match
+# All flat lines lie close together for their length, so a line counts as no longer than this many heights.
+_FLATTEST = 3
 
 
-def sketch(signature: Signature) -> bytes:
-    """`SKETCH_BYTES` bytes by which `is_copy` knows the signature again."""
+def record(signature: Signature) -> bytes:
+    """`RECORD_BYTES` bytes. The format is stored, so it must not change."""
     line = outline(signature, _POINTS)
     return _packed(line.points, line.inked).tobytes()
 
 
-def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
-    """Whether a sketch is one of the others, even if moved, scaled, turned, re-timed, trimmed or jittered."""
-    return sketch in others or least_distance(sketch, others) < COPY_DISTANCE
+def shortlist(own: bytes, others: Sequence[bytes]) -> list[int]:
+    """The places of the few lines that correlate best with this one, point for point."""
+    ranking = np.argsort(-_correlations(_unpacked(own, others)), kind="stable")
+    return list(map(int, ranking[:_SHORTLIST]))
 
 
-def least_distance(sketch: bytes, others: Sequence[bytes]) -> float:
+def least_distance(own: bytes, others: Sequence[bytes]) -> float:
     """How far the line lies from the closest of the others, in its own radii. Infinite if none is near."""
-    return _least_distance(np.frombuffer(b"".join([sketch, *others]), np.int8).reshape(-1, 3, _POINTS))
+    return _least_distance(_unpacked(own, others))
+
+
+def _unpacked(own: bytes, others: Sequence[bytes]) -> Track:
+    return _running_sums(np.frombuffer(b"".join([own, *others]), np.int8).reshape(-1, 3, _POINTS))
 
 
 @compiled
@@ -72,15 +66,43 @@ def _packed(points: Points, inked: Flags) -> NDArray[np.int8]:
 
 
 @compiled
-def _least_distance(sketches: NDArray[np.int8]) -> float:
-    tracks = np.empty(sketches.shape, np.float32)
-    for number in range(len(sketches)):
+def _running_sums(records: NDArray[np.int8]) -> Track:
+    tracks = np.empty(records.shape, np.float32)
+    for number in range(len(records)):
         for row in range(3):
             total = 0
             for point in range(_POINTS):
-                total += sketches[number, row, point]
+                total += records[number, row, point]
                 tracks[number, row, point] = total
+    return tracks
 
+
+@compiled
+def _correlations(tracks: Track) -> Floats:
+    """The `_likeness` of each later track to the first."""
+    x, y = tracks[0, 0] - tracks[0, 0].mean(), tracks[0, 1] - tracks[0, 1].mean()
+    correlations = np.empty(len(tracks) - 1)
+    for number in range(1, len(tracks)):
+        correlations[number - 1] = _likeness(x, y, tracks[number, 0], tracks[number, 1])
+    return correlations
+
+
+@compiled
+def _likeness(x: Track, y: Track, u: Track, v: Track) -> float:
+    """The power of the centred line (x, y) that the start of (u, v) explains, at any size and angle."""
+    along = across = sum_u = sum_v = squares = np.float32(0)
+    for point in range(len(x)):
+        along += x[point] * u[point] + y[point] * v[point]
+        across += x[point] * v[point] - y[point] * u[point]
+        sum_u += u[point]
+        sum_v += v[point]
+        squares += u[point] * u[point] + v[point] * v[point]
+    spread = squares - (sum_u * sum_u + sum_v * sum_v) / len(x)
+    return float((along * along + across * across) / (spread + 1))
+
+
+@compiled
+def _least_distance(tracks: Track) -> float:
     least = math.inf
     places = np.empty(_POINTS)
     for number in range(1, len(tracks)):
@@ -110,16 +132,7 @@ def _slip(track: Track, other: Track, start: int) -> tuple[int, float]:
         power += x[point] * x[point] + y[point] * y[point]
     best, best_likeness = 0, 0.0
     for slip in range(-_MOST_SLIP, _MOST_SLIP + 1, 2):
-        u, v = other[0, start + slip :], other[1, start + slip :]
-        along = across = sum_u = sum_v = squares = np.float32(0)
-        for point in range(_STRETCH):
-            along += x[point] * u[point] + y[point] * v[point]
-            across += x[point] * v[point] - y[point] * u[point]
-            sum_u += u[point]
-            sum_v += v[point]
-            squares += u[point] * u[point] + v[point] * v[point]
-        spread = squares - (sum_u * sum_u + sum_v * sum_v) / _STRETCH
-        likeness = float((along * along + across * across) / (power * spread + 1))
+        likeness = _likeness(x, y, other[0, start + slip :], other[1, start + slip :]) / (power + 1)
         if likeness > best_likeness:
             best, best_likeness = slip, likeness
     return best, best_likeness
@@ -164,7 +177,7 @@ def _distance(track: Track, other: Track, places: Floats) -> float:
 
 @compiled
 def _slide(places: Floats, pull: Floats, stiffness: Floats) -> None:
-    """Each point moves with its neighbours. Were their shares equal, it would swing wider with each round."""
+    """Move each point with its neighbours. Nearer ones count for more: equal weights would oscillate."""
     for point in range(_POINTS):
         force, resistance = 0.0, 1.0
         for near in range(max(point - _SLIDING_REACH, 0), min(point + _SLIDING_REACH + 1, _POINTS)):
@@ -176,14 +189,14 @@ def _slide(places: Floats, pull: Floats, stiffness: Floats) -> None:
 
 @compiled
 def _lay_over(own: Points, laid: Points, heading: Points, weights: Floats) -> float:
-    """Centre `own`, move `laid` and `heading` by the closest affine map, and give the radius of `own`."""
+    """Centre `own`, move `laid` and `heading` by the closest affine map, and give the size of `own`."""
     count = weights.sum()
     own_centre = centre = 0j
     for point in range(_POINTS):
         own_centre += own[point] * (weights[point] / count)
         centre += laid[point] * (weights[point] / count)
     own_power = power = 1e-9
-    straight = mirrored = lean = 0j
+    straight = mirrored = lean = own_lean = 0j
     for point in range(_POINTS):
         own[point] -= own_centre
         laid[point] -= centre
@@ -193,10 +206,12 @@ def _lay_over(own: Points, laid: Points, heading: Points, weights: Floats) -> fl
         straight += a * b.conjugate()
         mirrored += a * b
         lean += b * b
+        own_lean += a * a
     inverse = 1 / (power**2 * (1 + 1e-9) - abs(lean) ** 2)
     turn = (straight * power - mirrored * lean.conjugate()) * inverse
     skew = (mirrored * power - straight * lean) * inverse
     for point in range(_POINTS):
         laid[point] = turn * laid[point] + skew * laid[point].conjugate()
         heading[point] = turn * heading[point] + skew * heading[point].conjugate()
-    return math.sqrt(own_power / count)
+    across = max(own_power - abs(own_lean), 1e-9) / 2  # the power across the long axis
+    return math.sqrt(min(own_power, _FLATTEST**2 * across) / count)
