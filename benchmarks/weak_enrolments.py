@@ -24,7 +24,7 @@ References = list[Signature]
 
 def is_refused(references: References) -> bool:
     try:
-        check_against_strangers(enrol(references))
+        enrol(references)
     except EnrolmentError:
         return True
     return False
@@ -67,7 +67,7 @@ def enrolments(writers: Sequence[References], rng: np.random.Generator) -> dict[
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", type=Path)
-    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--draws", type=int, default=3)
     options = parser.parse_args()
     dataset, rng = load_writers(options.datasets), np.random.default_rng(0)
     writers = [[dataset.signatures[index] for index in writer.genuine] for writer in dataset.writers]

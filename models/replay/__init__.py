@@ -14,7 +14,7 @@ from penward.models.signature import Floats, Signature
 
 SKETCH_BYTES = shape.RECORD_BYTES + rhythm.RECORD_BYTES
 # A copy is under any one of these. benchmarks/replays.py derives them from the closest genuine pairs.
-CUT_OFFS = {"shape": 0.0114, "same pace": 0.054, "bent": 0.366, "even pace": 0.037, "drifting pace": 0.0092}
+CUT_OFFS = {"shape": 0.0114, "same pace": 0.053, "bent": 0.366, "even pace": 0.037, "drifting pace": 0.0092}
 
 
 def sketch(signature: Signature) -> bytes:
@@ -24,7 +24,8 @@ def sketch(signature: Signature) -> bytes:
 
 def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
     """Whether a sketch is one of the others, even if moved, re-timed, bent, trimmed, padded or jittered."""
-    return sketch in others or bool((least_distances(sketch, others) < list(CUT_OFFS.values())).any())
+    # Measuring comes first, so that warming up on a sketch and itself compiles all of it.
+    return bool((least_distances(sketch, others) < list(CUT_OFFS.values())).any()) or sketch in others
 
 
 def least_distances(sketch: bytes, others: Sequence[bytes]) -> Floats:

@@ -71,7 +71,7 @@ def misfit(
             pull[step] = weight * (gap * slope.conjugate()).real + firmness[step] * places[step]
 
     free = _smoothed(pull, firmness, _FREE / step_s**3)
-    unaltered = pace * np.arange(count)
+    unaltered = np.arange(count).astype(np.float64) * pace
     unaltered += ((free - unaltered) * firmness).sum() / (firmness.sum() + _TINY)
     return Misfit(
         _velocity_misfit(gaps, target, inked),
@@ -99,13 +99,8 @@ def resampled(velocity: Points, places: Floats) -> tuple[Points, Points]:
     for step in range(len(places)):
         place = min(max(places[step] + 3, 1.0), len(velocity) + 4.0) if math.isfinite(places[step]) else 1.0
         index = int(place)
-        a, b, c, d, share = (
-            padded[index - 1],
-            padded[index],
-            padded[index + 1],
-            padded[index + 2],
-            place - index,
-        )
+        a, b, c, d = padded[index - 1], padded[index], padded[index + 1], padded[index + 2]
+        share = place - index
         first, second, third = (c - a) * 0.5, a - 2.5 * b + 2 * c - 0.5 * d, 1.5 * (b - c) + 0.5 * (d - a)
         values[step] = b + share * (first + share * (second + share * third))
         slopes[step] = first + share * (2 * second + 3 * share * third)
@@ -159,9 +154,8 @@ def _inked(velocity: Points) -> Floats:
         moving[step] = velocity[min(max(step - 2, 0), len(velocity) - 1)] != 0
     inked = np.empty(len(velocity))
     for step in range(len(inked)):
-        inked[step] = (
-            moving[step + 1] * moving[step + 3] * (1.0 if moving[step] and moving[step + 4] else 0.6)
-        )
+        inside = moving[step] and moving[step + 4]
+        inked[step] = moving[step + 1] * moving[step + 3] * (1.0 if inside else 0.6)
     return inked
 
 
@@ -171,11 +165,8 @@ def _ripple(gaps: Points, inked: Floats, step_s: float) -> Points:
     count = len(gaps)
     pitch = 2 * math.pi / (_BINS_PER_CYCLE * count)
     bins = int(2 * math.pi * min(_HIGHEST_HZ * step_s, 1 / 3) / pitch) + 3  # three steps a cycle at least
-    ripple, state, factors = (
-        np.zeros(count, np.complex128),
-        np.empty((4, bins), np.float32),
-        np.empty(bins, np.float32),
-    )
+    ripple = np.zeros(count, np.complex128)
+    state, factors = np.empty((4, bins), np.float32), np.empty(bins, np.float32)
     powers, wave = np.empty(bins), np.empty(count, np.complex128)
     for at in range(bins):
         factors[at] = 2 * math.cos(pitch * at)
@@ -225,18 +216,12 @@ def _linear_map(source: Points, target: Points, weights: Floats) -> tuple[comple
 def _smoothed(weighted: Floats, weights: Floats, stiffness: float) -> Floats:
     """Whittaker's smoother: least squares, with `stiffness` times the squared second differences added."""
     count = len(weights)
-    pivots, near, far, curve = (
-        np.zeros(count + 2),
-        np.zeros(count + 2),
-        np.zeros(count + 2),
-        np.zeros(count + 4),
-    )
+    # The five-diagonal system is factored as L D Lt: `near` and `far` are the diagonals of L.
+    pivots, near, far = np.zeros(count + 2), np.zeros(count + 2), np.zeros(count + 2)
+    curve = np.zeros(count + 4)
     for at in range(count):
-        ahead, around, behind = (
-            stiffness * (at < count - 2),
-            stiffness * (0 < at < count - 1),
-            stiffness * (at > 1),
-        )
+        ahead, behind = stiffness * (at < count - 2), stiffness * (at > 1)
+        around = stiffness * (0 < at < count - 1)
         pivot = weights[at] + 1e-6 + ahead + 4 * around + behind
         pivots[at + 2] = pivot = pivot - near[at + 1] ** 2 * pivots[at + 1] - far[at] ** 2 * pivots[at]
         near[at + 2] = (-2 * (ahead + around) - near[at + 1] * far[at + 1] * pivots[at + 1]) / pivot

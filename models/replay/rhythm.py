@@ -31,9 +31,8 @@ _BLUR = 3  # steps by which a record outlasts the ink
 # The rough alignment places an anchor, about one for each movement, at this many steps from the last.
 _SPACING = 10
 _SLIP = 3  # steps that an anchor may come early or late, so the pace may differ by 30%
-_SLIP_COST = (
-    0.1  # for each step. It favours an even clock, and so the copy over the writer's other signatures
-)
+_SLIP_COST = 0.1  # for each step: low enough that a genuine pair is followed from end to end
+_RANKING_SLIP_COST = 0.2  # favours an even clock, and so the original over the writer's other signatures
 _JUMP_COST = 1.5  # for going on from anywhere, as past a mark added between two strokes: three good anchors
 _MATCH_GAIN = 0.75  # more than a writer's own anchors usually differ by, and less than unrelated ones do
 _CUE_REACH = 5  # steps to each side, half-way to the next anchor
@@ -82,7 +81,7 @@ def least_distances(own: bytes, others: Sequence[bytes], candidates: Sequence[Ca
     """The least of each of four measures among the candidates. Infinite if none is near.
 
     Each measure is a product of misfits that one kind of disguise leaves small, and shrinks with the seconds
-    that matched. The powers are the halves and quarters that best part such copies from genuine pairs.
+    that matched. The powers are the halves and quarters that best separate such copies from genuine pairs.
     """
     if not candidates:
         return np.full(4, math.inf)
@@ -98,7 +97,9 @@ def least_distances(own: bytes, others: Sequence[bytes], candidates: Sequence[Ca
             else:
                 drifting_pace = min(drifting_pace, fit.velocity * fit.speed * fit.off_clock_ms / seconds**0.5)
     plainness = _LEAST_IRREGULAR / fitting.irregular_share(_velocity(codes), step_s)
-    return np.array([same_pace, bent, even_pace, drifting_pace]) * max(plainness, 1) ** _PLAINNESS_POWER
+    return np.array([same_pace, bent, even_pace, drifting_pace]) * math.pow(
+        max(plainness, 1), _PLAINNESS_POWER
+    )
 
 
 def _fits(
@@ -187,7 +188,8 @@ def _screened(steps_s: Floats, codes: Codes) -> tuple[Floats, Floats]:
         for row, band in enumerate((steps.shape[1], _VECTOR_RUN)):
             anchors = _anchors(sums, scale, paces[row, number], their_count)
             shared = min(anchors.shape[1], count // _SPACING + 1)
-            gains[row, number] = _fill(anchors, steps, band, tables[row])[1] / math.sqrt(shared)
+            _, gain = _fill(anchors, steps, band, _RANKING_SLIP_COST, tables[row])
+            gains[row, number] = gain / math.sqrt(shared)
     return gains, paces
 
 
@@ -197,7 +199,7 @@ def _aligned(own: Codes, theirs: Codes, pace: float) -> tuple[int, Floats]:
     (their_count, scale), steps = _extent(theirs), _steps(own)
     anchors = _anchors(_running_sums(theirs), scale, pace, their_count)
     table = np.zeros((anchors.shape[1] + 1, steps.shape[1] + _SPACING + _SLIP), np.float32)
-    return _traced(table, _fill(anchors, steps, steps.shape[1], table)[0])
+    return _traced(table, _fill(anchors, steps, steps.shape[1], _SLIP_COST, table)[0])
 
 
 @compiled
@@ -207,7 +209,7 @@ def _extent(codes: Codes) -> tuple[int, float]:
     count = 1
     for step in range(_STEPS):
         speed = np.float32(codes[step, 0]) ** 2 + np.float32(codes[step, 1]) ** 2
-        total, power, count = total + speed, power + speed * speed, max(count, (step + 1) * (speed > 0))
+        total, power, count = total + speed, power + speed * speed, max(count, (step + 1) * int(speed > 0))
     return count, math.sqrt(total / power)
 
 
@@ -251,13 +253,13 @@ def _cues(sums: Singles, scale: float, pace: float, spacing: float, count: int) 
 
 
 @compiled
-def _fill(anchors: Singles, steps: Singles, band: int, table: Singles) -> tuple[int, float]:
+def _fill(anchors: Singles, steps: Singles, band: int, slip_cost: float, table: Singles) -> tuple[int, float]:
     """Smith and Waterman's local alignment: the row at which the best run of anchors ends, and its gain.
 
     `table[row, step + _SPACING + _SLIP]` is the most gained by a run that puts anchor `row - 1` at `step`.
     Each anchor is tried at `band` steps around its own place.
     """
-    cost, far_cost = np.float32(_SLIP_COST), np.float32(_SLIP * _SLIP_COST)
+    cost, far_cost = np.float32(slip_cost), np.float32(_SLIP * slip_cost)
     gain, afresh = np.float32(_MATCH_GAIN), np.float32(0)
     best_row, best = 0, np.float32(0)
     for row in range(anchors.shape[1]):
@@ -274,7 +276,7 @@ def _fill(anchors: Singles, steps: Singles, band: int, table: Singles) -> tuple[
             table[row + 1, step + _SPACING + _SLIP] = total = max(even, max(near, far)) + gain - gap
             most = max(most, np.float32(total).view(np.int32))
         highest = np.int32(most).view(np.float32)
-        afresh = np.float32(max(highest - _JUMP_COST, 0))
+        afresh = np.float32(max(float(highest) - _JUMP_COST, 0.0))
         if highest > best:
             best_row, best = row + 1, highest
     return best_row, float(best)

@@ -132,7 +132,7 @@ def _slip(track: Track, other: Track, start: int) -> tuple[int, float]:
         power += x[point] * x[point] + y[point] * y[point]
     best, best_likeness = 0, 0.0
     for slip in range(-_MOST_SLIP, _MOST_SLIP + 1, 2):
-        likeness = _likeness(x, y, other[0, start + slip :], other[1, start + slip :]) / (power + 1)
+        likeness = _likeness(x, y, other[0, start + slip :], other[1, start + slip :]) / float(power + 1)
         if likeness > best_likeness:
             best, best_likeness = slip, likeness
     return best, best_likeness

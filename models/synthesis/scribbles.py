@@ -44,8 +44,7 @@ def pattern(
 
 def mirrored(signature: Signature) -> Signature:
     """Flipped left to right and drawn from the end, so that it still runs the way it did."""
-    t, x, y, contact = (row[::-1] for row in (signature.t, signature.x, signature.y, signature.contact))
-    return Signature(-t, -x, y, contact)
+    return Signature(-signature.t[::-1], -signature.x[::-1], signature.y[::-1], signature.contact[::-1])
 
 
 def repeated(signature: Signature) -> Signature:

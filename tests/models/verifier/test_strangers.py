@@ -20,7 +20,7 @@ def always(outcome, references):
 def test_five_unrelated_scribbles_are_refused():
     rng = np.random.default_rng(1)
     with pytest.raises(EnrolmentError, match="sign the same way each time"):
-        check_against_strangers(enrol([scribble(rng) for _ in range(5)]))
+        enrol([scribble(rng) for _ in range(5)])
 
 
 @pytest.mark.parametrize("name", PATTERNS)
@@ -29,7 +29,7 @@ def test_plain_patterns_are_refused(name, cycles, unsteadiness):
     rng = np.random.default_rng(0)
     references = [pattern(name, cycles, rng, unsteadiness=unsteadiness) for _ in range(5)]
     with pytest.raises(EnrolmentError, match=r"strangers? "):
-        check_against_strangers(enrol(references))
+        enrol(references)
 
 
 def test_unrelated_references_are_refused_however_strict_the_score():
@@ -48,9 +48,7 @@ def test_a_model_that_accepts_anything_is_refused_however_good_the_references():
     "botched", [scribble(np.random.default_rng(0)), pattern("zigzag", 6, np.random.default_rng(0))]
 )
 def test_one_botched_reference_in_five_enrols_as_an_outlier(botched):
-    model = enrol([botched, *NAME[:4]])
-    check_against_strangers(model)
-    assert model.outliers == [0]
+    assert enrol([botched, *NAME[:4]]).outliers == [0]
 
 
 def test_the_shapes_of_real_and_synthetic_writers_are_never_refused(shared_data):
@@ -65,4 +63,4 @@ def test_the_shapes_of_real_and_synthetic_writers_are_never_refused(shared_data)
 
 def test_real_writers_models_keep_the_probes_out(shared_data):
     for own in svc_writers(shared_data)[::5]:
-        check_against_strangers(enrol([own[0], own[9], own[15]]))
+        assert len(enrol([own[0], own[9], own[15]]).references) == 3
