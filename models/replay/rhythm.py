@@ -97,9 +97,8 @@ def least_distances(own: bytes, others: Sequence[bytes], candidates: Sequence[Ca
             else:
                 drifting_pace = min(drifting_pace, fit.velocity * fit.speed * fit.off_clock_ms / seconds**0.5)
     plainness = _LEAST_IRREGULAR / fitting.irregular_share(_velocity(codes), step_s)
-    return np.array([same_pace, bent, even_pace, drifting_pace]) * math.pow(
-        max(plainness, 1), _PLAINNESS_POWER
-    )
+    caution = math.pow(max(plainness, 1), _PLAINNESS_POWER)
+    return np.array([caution * least for least in (same_pace, bent, even_pace, drifting_pace)])
 
 
 def _fits(
