@@ -191,7 +191,7 @@ def parts(study: Study) -> None:
         scorers = [case.model().scorer, case.model(stranger=-UNBOUNDED).scorer]
         row = []
         for inks in (case.tried(kind, study.padded) for kind in KINDS):
-            row.append(100 * np.mean([np.isinf(each.distance(ink)) for ink in inks for each in scorers]) * 2)
+            row.append(100 * np.mean([len({each.distance(ink) for each in scorers}) > 1 for ink in inks]))
             for scorer in scorers:
                 started = time.process_time()
                 list(map(scorer.distance, inks))

@@ -22,7 +22,7 @@ Trials = dict[tuple[str, str], list[float]]
 
 _RATES = (LEAST_RATE, 0.01, 0.02, 0.05, MOST_RATE)
 _LEARNABLE = 0.75  # of skilled forgeries. Any fewer, and genuine signatures would be refused too
-_STRANGER_MARGIN = 0.5  # below the worst likelihood ratio of a genuine signature that the kernels accept
+_DOUBTED = 0.01  # of genuine signatures have features that look like another writer's
 _REFUSED_FROM = 0.95  # the quantile of genuine distances that lies about at the default threshold
 _SEED = 1  # not that of an evaluation
 _UPDATES = 2  # the later visit's first signatures
@@ -93,7 +93,7 @@ def calibrate(folds: Sequence[Trials]) -> Calibration:
         thinned_slowness=slowness,
         unlike=float(np.quantile(skilled, _LEARNABLE)),
         outlying=float(np.median(skilled)),
-        stranger=float(pooled("genuine", "features")[later <= limits[MOST_RATE]].min()) - _STRANGER_MARGIN,
+        stranger=float(np.quantile(pooled("genuine", "features"), _DOUBTED)),
     )
 
 

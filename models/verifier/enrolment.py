@@ -78,9 +78,9 @@ def _check(references: Sequence[Signature]) -> None:
     sketches: list[bytes] = []
     for index, reference in enumerate(references):
         which = f"signature {index + 1}"
-        if fault := capture_fault(reference):
+        if (fault := capture_fault(reference)) and fault != "too simple":
             raise EnrolmentError(f"{which} is a poor capture ({fault})", "sign it again", index)
-        if too_simple(reference):
+        if fault or too_simple(reference):
             raise EnrolmentError(f"{which} is too simple to protect", "sign with a full name", index)
         sketches.append(sketch(reference))
         if is_copy(sketches[-1], sketches[:-1]):

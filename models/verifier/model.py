@@ -238,5 +238,6 @@ def warm_up() -> None:
     model = WriterModel(template, weights)
     for signature in (loops[0], query, thinned(query)):
         model.verify(signature)
+        model.scorer.matcher(signature).likelihood_ratio(signature)
     main_difference(model._manner, query)
     model.closing_pause(query)

@@ -2,7 +2,7 @@
 
 1. If the signature or the enrolment was thinned by a browser, both sides are thinned.
 2. The signature is aligned to the first reference.
-3. The feature classifier turns away ink that is plainly someone else's.
+3. Ink that is far from that reference ends there, if the feature classifier takes it for another writer's.
 4. Each of the writer's kernels gives a log distance, and they are averaged. A clear case ends at the first.
 5. Known forgeries, if there are any, add to the distance of a signature that is like them.
 6. The calibration's offsets keep the false accept rate the same for every kind of model.
@@ -36,9 +36,10 @@ SELF_TAUGHT_REACH = 0.07
 _CLEAR_BY = 0.03
 
 # A hyperplane's decision is 1 at the references and -1 at the known forgeries. Forgers whom it has not seen
-# fall near 0, so it speaks against a signature until well on the writer's side.
-_HYPERPLANE_MARGIN = 0.2
-_HYPERPLANE_WEIGHT = 0.8
+# fall near 0, so it speaks against a signature until this far on the writer's side. With less, those
+# forgers get in more often than the level allows.
+_HYPERPLANE_MARGIN = 0.15
+_HYPERPLANE_WEIGHT = 0.8  # any from 0.4 up errs alike
 # It may speak for a signature by this much for each forgery after the first, up to five. One forgery says
 # nothing of other forgers: left unbounded, it let in 40% of them.
 _CREDIT, _MOST_CREDITS = 0.025, 4
@@ -72,7 +73,7 @@ class Scorer:
 
 
 class Matcher:
-    """Steps 2 to 6. All that depends on the references alone is measured here, once."""
+    """Steps 2 to 6. What depends on the references alone is measured once, when it is first needed."""
 
     def __init__(
         self,
@@ -81,72 +82,89 @@ class Matcher:
         weights: Weights,
         thin: Callable[[Signature], Signature] | None,
     ) -> None:
-        self._selection, self._calibration, self._thin = template.selection, weights.calibration, thin
-        self._weights, self._hyperplanes = weights, template.hyperplanes
-        anchor = references[0].signature
+        self._template, self._weights, self._calibration = template, weights, weights.calibration
+        anchor, self._thin = references[0].signature, thin
         self._aligner = Aligner(thin(anchor) if thin else anchor)
-        described = [self._described(each.signature) for each in references]
-        self._kernels = [
-            _KernelMatcher(weights.kernels[name], share, weights.scales[name].centre, references, described)
-            for name, share in self._selection.kernels.items()
-        ]
-        population = weights.population.subset(columns_of(self._selection.features))
-        self._classifier = MaximumLikelihood.fit(np.array(list(map(self._features, described))), population)
-        training = [*template.enrolled, *template.forgeries] if template.hyperplanes else []
-        self._training = [self._described(unpack_ink(ink)) for ink in training]
-        self._credit = _CREDIT * min(len(template.forgeries) - 1, _MOST_CREDITS)
-        updated = any(each.origin != "enrolled" for each in references)
-        self._offset = weights.calibration.offset(len(references), updated, bool(thin))
-        self._duration_s = median(paced_duration_s(each.signature) for each in described)
+        self._references = [self._described(each.signature) for each in references]
+        self._origins = [each.origin for each in references]
+        self._first = self._kernel_matcher(next(iter(template.selection.kernels)))
+        self._duration_s = median(paced_duration_s(each.signature) for each in self._references)
+        self._offset = self._calibration.offset(len(references), self._origins[-1] != "enrolled", bool(thin))
 
     def distance(self, signature: Signature) -> float:
-        query = self._described(signature)
-        if self._likelihood_ratio(query) < self._calibration.stranger:
-            return math.inf
+        query, first, calibration = self._described(signature), self._first, self._calibration
+        to_anchor = first.warpings(query, slice(1))
+        rough = first.rough_distance(to_anchor) + self._offset
+        if rough > calibration.unlike and self._likelihood_ratio(query) < calibration.stranger:
+            return rough
+
         offset = self._offset + self._against_forgeries(query)
         if self._thin:
-            offset += self._calibration.thinned_slowness * self.slowness(query.signature)
-        first, *others = self._kernels
-        distances = {first: first.distance(query) + offset}
-        strictest, laxest = self._calibration.limit_range
+            offset += calibration.thinned_slowness * self.slowness(query.signature)
+        distances = {first: first.distance(to_anchor + first.warpings(query, slice(1, None))) + offset}
+        strictest, laxest = calibration.limit_range
         if not strictest - _CLEAR_BY < distances[first] < laxest + _CLEAR_BY:
             return distances[first]
-        distances |= {each: each.distance(query) + offset for each in others if query.has(each.kernel)}
+
+        for each in self._others:
+            if query.has(each.kernel):
+                distances[each] = each.distance(each.warpings(query)) + offset
         # Pressure or tilt may speak for a signature and never against it, or omitting it would help a forger.
         return min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
 
     def likelihood_ratio(self, signature: Signature) -> float:
-        """Step 3 alone: the feature classifier's log ratio of the writer to everyone else."""
+        """The feature classifier's log ratio of the writer to everyone else."""
         return self._likelihood_ratio(self._described(signature))
 
     def slowness(self, signature: Signature) -> float:
         """It counts only for thinned ink. Thinning hides a forger's hesitation, but not the time it took."""
-        return math.log(paced_duration_s(signature) / self._duration_s + _LEAST)
+        return math.log((paced_duration_s(signature) + _LEAST) / (self._duration_s + _LEAST))
 
     def left_out(self) -> list[float]:
         """Each reference's distance from the others."""
-        plain = [each for each in self._kernels if not each.kernel.needs]
+        plain = [each for each in (self._first, *self._others) if not each.kernel.needs]
         rows = np.average([each.left_out() for each in plain], axis=0, weights=[each.share for each in plain])
         return list(rows + self._offset)
 
     def _described(self, signature: Signature) -> Descriptions:
         return Descriptions(self._aligner.aligned(self._thin(signature) if self._thin else signature))
 
+    def _kernel_matcher(self, name: str) -> "_KernelMatcher":
+        share, centre = self._template.selection.kernels[name], self._weights.scales[name].centre
+        return _KernelMatcher(self._weights.kernels[name], share, centre, self._references, self._origins)
+
+    @cached_property
+    def _others(self) -> list["_KernelMatcher"]:
+        return list(map(self._kernel_matcher, list(self._template.selection.kernels)[1:]))
+
     def _features(self, described: Descriptions) -> Floats:
-        return log_features(described.signature, self._selection.features, normalised=True)
+        return log_features(described.signature, self._template.selection.features, normalised=True)
+
+    @cached_property
+    def _classifier(self) -> MaximumLikelihood:
+        population = self._weights.population.subset(columns_of(self._template.selection.features))
+        return MaximumLikelihood.fit(np.array(list(map(self._features, self._references))), population)
 
     def _likelihood_ratio(self, query: Descriptions) -> float:
         return float(self._classifier.robust_score(self._features(query)))
 
+    @cached_property
+    def _training(self) -> list[Descriptions]:
+        """What the hyperplanes were trained on."""
+        return [
+            self._described(unpack_ink(ink)) for ink in self._template.enrolled + self._template.forgeries
+        ]
+
     def _against_forgeries(self, query: Descriptions) -> float:
-        if not self._hyperplanes:
+        if not self._template.hyperplanes:
             return 0.0
         decision = max(
             self._decision(each, query)
-            for each in self._hyperplanes
+            for each in self._template.hyperplanes
             if all(query.has(self._weights.kernels[name]) for name in each.kernels)
         )
-        return max(_HYPERPLANE_WEIGHT * (_HYPERPLANE_MARGIN - decision), -self._credit)
+        credit = _CREDIT * min(len(self._template.forgeries) - 1, _MOST_CREDITS)
+        return max(_HYPERPLANE_WEIGHT * (_HYPERPLANE_MARGIN - decision), -credit)
 
     def _decision(self, hyperplane: Hyperplane, query: Descriptions) -> float:
         """Equations 9 and 11 of Tatarchuk and others."""
@@ -167,27 +185,33 @@ class _KernelMatcher:
         kernel: Kernel,
         share: float,
         centre: float,
-        references: Sequence[Reference],
-        described: Sequence[Descriptions],
+        references: Sequence[Descriptions],
+        origins: Sequence[str],
     ) -> None:
         self.kernel, self.share, self._centre = kernel, share, centre
         # A reference learned on a pad without pressure takes no part in the kernels that need it.
-        origins = [one.origin for one, each in zip(references, described, strict=True) if each.has(kernel)]
-        self._references = [each[kernel] for each in described if each.has(kernel)]
+        origins = [origin for origin, each in zip(origins, references, strict=True) if each.has(kernel)]
+        self._references = [each[kernel] for each in references if each.has(kernel)]
         self._overridden = [at for at, origin in enumerate(origins) if origin == "overridden"]
         self._vouched = [at for at, origin in enumerate(origins) if origin != "accepted"]
         self._table = kernel.between(self._references)
         self._normaliser = normaliser(self._table) + centre
         self._vouched_normaliser = normaliser(self._table[np.ix_(self._vouched, self._vouched)]) + centre
 
-    def distance(self, query: Descriptions) -> float:
+    def warpings(self, query: Descriptions, which: slice = slice(None)) -> list[float]:
         description = query[self.kernel]
-        distances = [self.kernel.distance(description, each) for each in self._references]
+        return [self.kernel.distance(description, each) for each in self._references[which]]
+
+    def distance(self, distances: Sequence[float]) -> float:
+        """From the `warpings` to every reference."""
         to_all = log_distance(distances, range(len(distances)), self._overridden) - self._normaliser
         if len(self._vouched) == len(distances):
             return to_all
         to_vouched = log_distance(distances, self._vouched, self._overridden) - self._vouched_normaliser
         return max(to_all, to_vouched - SELF_TAUGHT_REACH)
+
+    def rough_distance(self, to_anchor: Sequence[float]) -> float:
+        return log_distance(to_anchor, [0]) - self._normaliser
 
     def left_out(self) -> list[float]:
         count = len(self._table)

@@ -14,7 +14,7 @@ from penward.models.signature import MAX_POINTS, OPTIONAL_CHANNELS, REQUIRED_CHA
 from penward.models.verdict import TemplateUpdate
 
 # Raise this with any change to the code that moves a score. Older templates are then stale, and are rebuilt.
-VERSION = 2
+VERSION = 3
 
 FEWEST_REFERENCES = 3  # a spread needs three
 MOST_REFERENCES = 12  # each costs a warping for each kernel, and the error has stopped falling by here

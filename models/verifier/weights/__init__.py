@@ -49,7 +49,7 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
     thinned_slowness: float = 0.0  # times the logarithm of its duration over the references'
     unlike: float = UNBOUNDED  # a signature further away than this is never learned
     outlying: float = UNBOUNDED  # a reference further than this from the others is worth signing again
-    stranger: float = -UNBOUNDED  # a likelihood ratio of the features below this ends the scoring
+    stranger: float = -UNBOUNDED  # a likelihood ratio of the features below this suggests another writer
 
     def offset(self, references: int, updated: bool, thinned: bool) -> float:
         missing = max(USUAL_REFERENCES - references, 0)

@@ -25,7 +25,7 @@ from penward.models.synthesis import SyntheticWriter
 from penward.models.verifier.reasons import REASONS
 from penward.models.verifier.scoring import log_distance
 from penward.models.verifier.template import VERSION, Template
-from penward.models.verifier.weights import shipped
+from penward.models.verifier.weights import UNBOUNDED, shipped
 from tests.models.svc import svc_writers
 
 ADA, BEN = SyntheticWriter(1), SyntheticWriter(2)
@@ -81,10 +81,16 @@ def test_a_signature_that_is_only_upside_down_is_a_retry():
     assert (verdict.outcome, verdict.reason, verdict.next) == ("retry", "upside down", "sign_again")
 
 
-def test_the_features_end_most_strangers_and_no_genuine_signature(real):
-    scores = np.array([[model.verify(pad_profile(each[10])).score for _, each in real] for model, _ in real])
-    assert scores.diagonal().all()
-    assert np.mean(scores == 0) > 0.5
+def test_the_features_spare_most_strangers_the_full_comparison_and_change_no_outcome(real):
+    never = msgspec.structs.replace(shipped().calibration, stranger=-UNBOUNDED)
+    inks, ended = [pad_profile(signatures[10]) for _, signatures in real], []
+    for model, _ in real:
+        whole = WriterModel(Template.from_bytes(model.to_bytes()), replace(shipped(), calibration=never))
+        verdicts = [(model.verify(ink), whole.verify(ink)) for ink in inks]
+        assert all(short.outcome == full.outcome for short, full in verdicts)
+        ended.append([short.score != full.score for short, full in verdicts])
+    assert not np.diagonal(ended).any()
+    assert np.mean(ended) > 0.7
 
 
 def test_real_writers_are_told_from_their_forgers(real):
