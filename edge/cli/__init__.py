@@ -22,6 +22,7 @@ _MODULES = {
     "console": ("console",),
     "backups": ("backup", "restore", "init"),
     "fleet": ("fleet",),
+    "office": ("office",),
     "files": ("inspect", "convert"),
     "plot": ("plot",),
     "evaluate": ("evaluate",),
@@ -77,7 +78,7 @@ def _as_refusal(error: BaseException) -> Refusal:
         case KeyboardInterrupt() | click.Abort():
             return Denial("cancelled", "interrupted")
         case ModuleNotFoundError():
-            extras = "Penward's extras bring it: `demo` (amqtt), `plot` (matplotlib) or `train` (torch)"
+            extras = "One of Penward's extras brings it: `demo`, `office`, `plot` or `train`"
             return Fault("not_installed", f"this needs {error.name}. {extras}")
     import traceback
 

@@ -1,0 +1,1 @@
+"""Head office under load and through faults. `make office` runs it."""
