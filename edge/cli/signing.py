@@ -8,12 +8,16 @@ import click
 from penward.edge.cli.common import EXIT_STATUS, ask, json_option, report, say, staff_option
 from penward.edge.protocol.errors import Refusal
 from penward.edge.protocol.requests import FEWEST_REFERENCES, MAX_PAYLOAD_BYTES, File
-from penward.models.verdict import LEVELS
+from penward.models.verdict import LEAST_RATE, LEVELS, MOST_RATE, false_accept_rate
 
 _PROMPTS = {
     "waiting": "Sign on the pad.",
     "again": "That one will not do ({reason}).",
     "learning": "Building the model...",
+}
+_NEXT = {
+    "sign_again": "Ask them to sign again.",
+    "call_staff": "Check other proof; if it holds, run `penward confirm`.",
 }
 _FILE = click.Path(path_type=Path)
 _timeout_option = click.option(
@@ -23,6 +27,19 @@ _timeout_option = click.option(
     show_default=True,
     help="Seconds to wait for a signature on the pad.",
 )
+
+
+def _level(_context: click.Context, _option: click.Parameter, text: str | None) -> str | float | None:
+    if text is None or text in LEVELS:
+        return text
+    try:
+        return false_accept_rate(round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 9))
+    except ValueError:
+        raise click.BadParameter(
+            f"give {', '.join(LEVELS)}, or a rate from {LEAST_RATE:.1%} to {MOST_RATE:.0%}"
+        ) from None
+
+
 _id_option = click.option("--id", "request_id", help="Its id.  [default: a random one]")
 _context_option = click.option(
     "--context", help="Your own text, such as a receipt's hash, to be signed with it."
@@ -69,7 +86,11 @@ def enrol(
 @click.command()
 @click.argument("writer")
 @click.argument("file", required=False, type=_FILE)
-@click.option("--level", type=click.Choice(LEVELS), help="A stricter level than the settings give.")
+@click.option(
+    "--level",
+    callback=_level,
+    help=f"A stricter level than the settings give: {', '.join(LEVELS)}, or a false accept rate such as 2%.",
+)
 @_context_option
 @_prompt_option
 @_id_option
@@ -79,6 +100,10 @@ def verify(as_json: bool, **options: Any) -> None:
     """Verify a signature from a file, or from the pad."""
     decision = _sign("verify", **options)
     report(decision, as_json, f"{describe_decision(decision)}  id {decision['id']}")
+    if options["level"] and str(options["level"]) != decision["level"]:
+        say(f"The settings allow no level laxer than {decision['level']}, so that was used.")
+    if advice := _NEXT.get(decision["next"]):
+        say(advice)
     click.get_current_context().exit(EXIT_STATUS[decision["outcome"]])
 
 

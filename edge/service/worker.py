@@ -15,6 +15,7 @@ from penward import models
 from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
 from penward.edge.protocol.requests import File
 from penward.edge.service.sent_ink import read_sent
+from penward.edge.store.record import WINDOWS
 from penward.edge.store.writers import StoredModel
 from penward.models.errors import ModelsError
 
@@ -128,9 +129,13 @@ class Worker:
 def work(job: Enrolling | Rebuilding) -> Built | Refused:
     try:
         if isinstance(job, Enrolling):
-            model = models.enrol(read_all(job.references, "signature"))
+            model = models.enrol(
+                read_all(job.references, "signature"), forgeries=read_all(job.forgeries, "forgery")
+            )
         else:
-            model = models.WriterModel.from_bytes(job.model).rebuilt()
+            model = models.WriterModel.from_bytes(job.model)
+            model = model.rebuilt() if model.stale else model
+            model = model.with_forgeries([*model.forgeries, *job.forgeries][-WINDOWS["forgeries"][0] :])
     except ModelsError as error:
         return Refused(Mistake.of(error).to_json())
     except Refusal as refusal:

@@ -23,7 +23,8 @@ class Desk:
     """Asks as a front does, and reads the response as a caller would."""
 
     def __init__(self, folder, ada, **settings):
-        self.folder, self.ada, self._settings = folder, ada, settings
+        self.folder, self.ada = folder, ada
+        self._settings = {"learn": False} | settings  # so that a model changes only when a test changes it
         self.caller = Caller("mqtt", "sent")
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
         folder.mkdir(exist_ok=True)
@@ -77,13 +78,14 @@ class Desk:
         self.ask("confirm", decision=decision)
         return decision
 
+    def model(self, writer="ada"):
+        return WriterModel.from_bytes(b64decode(self.ask("model", writer=writer)))
+
     def references(self, writer="ada"):
-        return WriterModel.from_bytes(b64decode(self.ask("model", writer=writer))).references
+        return self.model(writer).references
 
     def learned(self, writer="ada"):
-        return [
-            each.ink for each in WriterModel.from_bytes(b64decode(self.ask("model", writer=writer))).updates
-        ]
+        return [update.ink for update in self.model(writer).updates]
 
     def on_disk(self):
         return b"".join(path.read_bytes() for path in self.folder.iterdir())

@@ -17,7 +17,7 @@ def till(released, monkeypatch):
 
     def named(name, called=None):
         settings = released.folder / f"{name}.toml"
-        settings.write_text(f'terminal = "{called or name}"\nstate_dir = "{name}"\n[mqtt]\n')
+        settings.write_text(f'terminal = "{called or name}"\nstate_dir = "{name}"\nlearn = false\n[mqtt]\n')
 
         def penward(*arguments, stdin=PASSPHRASE):
             return json.loads(

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import stat
 import subprocess
+import tempfile
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -45,7 +47,9 @@ def test_a_writers_whole_life(terminal, synthetic_files, tmp_path):
     saved = tmp_path / "backup"
     assert terminal.cli("backup", saved, stdin=PASSPHRASE).returncode == 0
     assert terminal.cli("erase", "ada").returncode == 0
-    assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 0, "complete": True}
+    assert (
+        terminal.json("restore", saved, stdin=PASSPHRASE).items() >= {"writers": 0, "complete": True}.items()
+    )
     assert [(d["outcome"], d["writer"]) for d in terminal.json("history", "--limit", 2)] == [
         ("reject", None),
         ("retry", None),
@@ -70,24 +74,50 @@ def test_a_backup_mends_a_damaged_store_and_a_bad_backup_changes_nothing(tmp_pat
     (terminal.state / STORE_FILE).write_bytes(os.urandom(8192))
     assert terminal.json("verify", "ada", synthetic_files[5])["error"]["code"] == "store_damaged"
     assert "penward restore" in terminal.cli("doctor").stdout
-    assert terminal.json("restore", saved, stdin=PASSPHRASE) == {"writers": 1, "complete": True}
+    assert (
+        terminal.json("restore", saved, stdin=PASSPHRASE).items() >= {"writers": 1, "complete": True}.items()
+    )
     assert terminal.cli("verify", "ada", synthetic_files[5]).returncode == 0
     assert terminal.cli("key").stdout == key
 
 
 def test_mending_a_damaged_store_keeps_each_newer_model_that_is_still_sound(tmp_path, synthetic_files):
-    terminal, saved = Terminal(tmp_path), tmp_path / "backup"
+    terminal, saved = Terminal(tmp_path, "learn = false"), tmp_path / "backup"
     for name in ("ada", "bo"):
         terminal.cli("enrol", name, *synthetic_files[:3])
     decision = terminal.json("verify", "ada", synthetic_files[5])
     terminal.cli("backup", saved, stdin=PASSPHRASE)
     terminal.cli("enrol", "bo", "--replace", *synthetic_files[:4])
     with closing(sqlite3.connect(terminal.state / STORE_FILE, isolation_level=None)) as store:
-        store.execute("UPDATE models SET enrolment = randomblob(99) WHERE writer = 1")
+        store.execute("UPDATE records SET entry = randomblob(99) WHERE position = 1")
     terminal.cli("restore", saved, stdin=PASSPHRASE)
     listed = terminal.json("writers", "--details")
     assert {entry["writer"]: entry["references"] for entry in listed} == {"ada": 3, "bo": 4}
     assert terminal.json("history") == [decision]
+
+
+def test_a_store_that_is_moved_away_is_left_alone_and_only_a_restore_or_init_makes_another(
+    tmp_path, enrolled_state
+):
+    terminal, saved = Terminal(tmp_path), tmp_path / "backup"
+    shutil.copytree(enrolled_state, terminal.state)
+    terminal.cli("backup", saved, stdin=PASSPHRASE)
+    (terminal.state / "store.key").write_bytes(os.urandom(32))
+    assert "move the store away" in terminal.cli("writers").stderr
+    old = (terminal.state / STORE_FILE).rename(terminal.state / "penward.db.old")
+    [store] = [finding for finding in terminal.json("doctor") if finding["check"] == "store"]
+    assert not store["ok"] and "penward init" in store["fix"]
+    assert terminal.json("restore", saved, stdin=PASSPHRASE)["writers"] == 1
+    assert terminal.json("init")["error"]["code"] == "store_exists"
+    (terminal.state / STORE_FILE).unlink()
+    assert terminal.cli("init").returncode == 0
+    assert (terminal.ask("status")["writers"], old.exists()) == (0, True)
+
+
+def test_the_installed_service_refuses_a_folder_in_memory():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        result = Terminal(folder, environment={"STATE_DIRECTORY": folder}).cli("run")
+    assert (result.returncode, "store_volatile" in result.stderr) == (2, True)
 
 
 def test_a_second_daemon_is_told_so_and_only_the_group_may_reach_the_first(tmp_path):

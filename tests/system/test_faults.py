@@ -38,7 +38,7 @@ def test_a_rotten_decision_holds_up_no_other_and_a_restore_saves_all_that_is_sou
     terminal.cli("backup", saved, stdin=PASSPHRASE)
     made += [terminal.ask("verify", writer="ada", signature=DOT) for _ in range(2)]
     with closing(sqlite3.connect(terminal.state / STORE_FILE)) as store, store:
-        store.execute("UPDATE decisions SET decision = randomblob(300) WHERE seq = 2")
+        store.execute("UPDATE journal SET entry = randomblob(300) WHERE seq = 2 AND stream = 'decision'")
 
     with Subscriber(broker.port) as till, terminal:
         till.wait("decision", seq=4)
@@ -51,7 +51,12 @@ def test_a_rotten_decision_holds_up_no_other_and_a_restore_saves_all_that_is_sou
 
     assert list(terminal.state.glob("damaged*"))
     terminal.ask("erase", writer="ada")
-    assert {path.name for path in terminal.state.iterdir()} == {STORE_FILE, "store.key", "penward.sock"}
+    assert {path.name for path in terminal.state.iterdir()} == {
+        STORE_FILE,
+        "store.key",
+        "penward.sock",
+        "penward.witness",
+    }
 
 
 def test_a_capture_cut_off_while_the_broker_is_away_is_answered_after_the_restart(

@@ -2,7 +2,9 @@
 
 import logging
 import time
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from penward import models
 from penward.edge.capture.machine import PoorCapture
@@ -14,16 +16,17 @@ from penward.edge.service import signing, templates
 from penward.edge.service.call import Call
 from penward.edge.service.terminal import Terminal
 from penward.edge.store.record import WINDOWS, fingerprint
-from penward.edge.store.writers import Marking, decision_mark
+from penward.edge.store.writers import Marking, Writer, decision_mark
 from penward.models import replay
-from penward.models.verdict import LEVELS, Level, Verdict
+from penward.models.verdict import LEAST_RATE, MOST_RATE, Level, Verdict, false_accept_rate
+from penward.models.verifier.orientation import ORIENTATION_REASONS
 
 log = logging.getLogger(__name__)
 
 
 class Verify(Signing, frozen=True, kw_only=True):
     writer: Name
-    level: Level | None = None
+    level: Level | Annotated[float, Meta(ge=LEAST_RATE, le=MOST_RATE)] | None = None  # or a false accept rate
 
 
 async def verify(call: Call[Verify]) -> dict[str, Any]:
@@ -72,25 +75,23 @@ def _decide(
     call: Call[Verify], loaded: templates.Loaded, signed: "models.Signature | PoorCapture"
 ) -> dict[str, Any]:
     terminal, request, writer = call.terminal, call.request, loaded.writer
-    writers = terminal.store.writers
-    level = max(terminal.settings.level, request.level or LEVELS[0], key=LEVELS.index)
-    signature, sketch = None, b""
+    # A request may ask for more safety than the settings give, and never for less.
+    level = min(request.level or terminal.settings.level, terminal.settings.level, key=false_accept_rate)
+    tries = terminal.store.writers.roll.tries(writer.tag)
     if isinstance(signed, PoorCapture):
-        verdict = Verdict("retry", 0, 0, signed.reason)
+        signature, verdict = None, Verdict("retry", 0, 0, signed.reason, next="sign_again")
     else:
-        signature, verdict = signed, loaded.model.verify(signed, level)
-    if signature and verdict.outcome != "retry":
-        sketch = replay.sketch(signature)
-        if is_replay(terminal, loaded, sketch):
-            verdict, sketch = Verdict("reject", verdict.score, verdict.threshold, "replay"), b""
+        signature, verdict = signed, loaded.model.verify(signed, level, tries)
+    scored = verdict.outcome != "retry"
+    sketch = replay.sketch(signature) if signature and scored else b""
+    if sketch and is_replay(terminal, loaded, sketch):
+        verdict, sketch = (
+            Verdict("reject", verdict.score, verdict.threshold, "replay", next="call_staff"),
+            b"",
+        )
 
-    scored, accepted = verdict.outcome != "retry", verdict.outcome == "accept"
     with terminal.store.transaction():
-        if scored:
-            marks = [Marking("accepts" if accepted else "rejects", sketch)]
-            writers.mark(
-                writer, decision_mark(request.id, terminal.settings.terminal), marks, clearing=accepted
-            )
+        locked = _count(call, writer, verdict, sketch, tries)
         return signing.record(
             call,
             Decision,
@@ -101,7 +102,28 @@ def _decide(
             threshold=round(float(verdict.threshold), SCORE_DECIMALS) if scored else None,
             reason=verdict.reason,
             level=str(level),
+            next="call_staff" if locked else verdict.next,
         )
+
+
+def _count(call: Call[Verify], writer: Writer, verdict: Verdict, sketch: bytes, tries: list[float]) -> bool:
+    """Mark the try in the writer's record, and say whether that locked them."""
+    store, settings = call.terminal.store, call.terminal.settings
+    decision = decision_mark(call.request.id, settings.terminal)
+    if verdict.outcome == "accept":
+        marks = [Marking("accepts", sketch)]
+        if verdict.update and settings.learn:
+            marks.append(Marking("updates", verdict.update.ink, verdict.update.origin))
+        store.writers.mark(writer, decision, marks, clearing=True)
+        return False
+    # Hearing that ink would match if it were turned tells a forger that it would pass, so that counts too.
+    if verdict.outcome == "retry" and verdict.reason not in ORIENTATION_REASONS:
+        return False
+    store.writers.mark(writer, decision, [Marking("rejects", sketch)])
+    if sketch:  # a replay scores high, and must not speak for the next try
+        store.writers.roll.set_tries(writer.tag, [*tries, verdict.alone])
+    listing = store.writers.roll.find(writer.tag)
+    return bool(listing and listing.lockout.locked(store.now()))
 
 
 def is_replay(terminal: Terminal, loaded: templates.Loaded, sketch: bytes) -> bool:
