@@ -60,6 +60,10 @@ async def run(settings: Settings) -> None:
         if settings.mqtt:
             front = MqttFront(service, settings.mqtt)
             parts += [front.run, partial(link.serve, service.terminal.fleet, front.broker)]
+        if settings.http:
+            from penward.edge.api.http.front import HttpFront
+
+            parts.append(HttpFront(service, settings.http).run)
         if settings.console:
             from penward.edge.api.console.front import ConsoleFront
 

@@ -7,6 +7,7 @@ import re
 import secrets
 import socket
 import ssl
+import traceback
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import partial
@@ -18,7 +19,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from penward.edge.api.http.connections import Connections
-from penward.edge.protocol.errors import Denial, Mistake, Refusal
+from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
 from penward.edge.settings import check_token
 from penward.edge.store.folder import write_private
 
@@ -230,6 +231,13 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
         answer = refused(Mistake("bad_method", "this address does not take that method", f"use {allowed}"))
         answer.headers[hdrs.ALLOW] = allowed
         return answer
+    except Exception as error:
+        if isinstance(error, web.HTTPException | ConnectionError) or request.writer.output_size:
+            raise
+        # The stack and not the message, which may quote the request.
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        log.error("a request failed: %s\n%s", type(error).__name__, stack)
+        return refused(Fault("internal", "this is a fault in Penward", "please report it with the log"))
 
 
 @web.middleware
