@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from penward.edge.api.mqtt.home_assistant import discovery
 from penward.edge.api.mqtt.outbox import Outbox
 from penward.edge.broker.connection import Broker, Message
 from penward.edge.protocol.actions import on_branch, remote_powers
@@ -47,6 +48,9 @@ class MqttFront:
             remote_powers(settings.admin),
             may_send_ink=terminal.settings.takes_sent_ink(settings.sent_ink),
             outlives_restart=True,
+        )
+        self._discovery = (
+            dict(discovery(terminal.settings.terminal, self._prefix)) if settings.home_assistant else {}
         )
         self._owed = terminal.store.answers.owed()
         self._unsent: deque[_Reply] = deque(maxlen=100)
@@ -143,6 +147,8 @@ class MqttFront:
     def _greet(self) -> None:
         if not self.broker.connected:
             return
+        for topic, config in self._discovery.items():
+            self.broker.publish(topic, config, retain=True)
         self._publish_state()
         self._publish_status()
         for key, response in self._owed.items():
