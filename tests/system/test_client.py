@@ -10,11 +10,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from penward.edge.cli.demo.stage import free_port
 from penward.edge.client import Decision, MqttSettings, Refusal, Till
+from penward.edge.protocol.proofs import KeyChange
 from penward.models import Signature
 from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber
 
 KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
 PUBLIC_KEY = KEY.public_key().public_bytes_raw().hex()
+OTHER_KEY = Ed25519PrivateKey.from_private_bytes(bytes([1] * 32))
+OTHER_PUBLIC_KEY = OTHER_KEY.public_key().public_bytes_raw().hex()
 INK = Signature([0, 0.01], [0, 1], [0, 1], [True, True])
 
 
@@ -24,18 +27,27 @@ def port(tmp_path_factory, mosquitto_installed):
         yield broker.port
 
 
-def answering(port, answers):
+def answering(port, answers, key_changes=()):
     """A terminal that publishes `answers(request)` on `response` for each verification."""
 
     def answer(client, _data, message):
         for response in answers(json.loads(message.payload)):
             client.publish("penward/till-1/response", msgspec.json.encode(response), qos=1)
 
-    return Subscriber(port, prepare=lambda c: c.message_callback_add("penward/till-1/request/verify", answer))
+    def status(client, _data, message):
+        response = {"id": json.loads(message.payload)["id"], "request": "status", "status": "ok"}
+        data = {"public_key": OTHER_PUBLIC_KEY, "key_changes": key_changes}
+        client.publish("penward/till-1/response", msgspec.json.encode(response | {"data": data}), qos=1)
+
+    def prepare(client):
+        client.message_callback_add("penward/till-1/request/verify", answer)
+        client.message_callback_add("penward/till-1/request/status", status)
+
+    return Subscriber(port, prepare=prepare)
 
 
 def accepting(request, key=KEY, altered=None, **signed):
-    fields = {"id": request["id"], "writer": request["writer"], "context": request["context"]}
+    fields = {"id": request["id"], "writer": request["writer"], "context": request.get("context")}
     fields |= {"epoch": "e", "seq": 1, "terminal": "till-1", "source": "sent", "outcome": "accept"}
     fields |= {"score": 0.9, "threshold": 0.5, "reason": None, "time": "2026-01-01", "time_trusted": True}
     data = msgspec.to_builtins(Decision(**fields | signed).signed(key)) | (altered or {})
@@ -61,11 +73,12 @@ def test_it_passes_over_noise_and_other_tills_answers(port):
 @pytest.mark.parametrize(
     "fault",
     [
-        {"key": Ed25519PrivateKey.from_private_bytes(bytes([1] * 32))},
+        {"key": OTHER_KEY},
         {"outcome": "reject", "altered": {"outcome": "accept"}},
         {"id": "an earlier sale"},
         {"writer": "bo"},
         {"context": "receipt 8"},
+        {"prompt": "Pay 1.00"},
         {"terminal": "till-2"},
         {"source": "console"},
     ],
@@ -79,7 +92,32 @@ def test_an_accept_that_is_not_this_terminals_word_on_this_request_is_refused(po
 def test_the_terminals_error_keeps_its_code_and_details(port):
     error = {"code": "locked", "message": "wait", "retry_after_s": 30}
     with answering(port, lambda request: [accepting(request) | {"status": "error", "error": error}]):
-        assert refusal_of(port).to_json() == error
+        assert refusal_of(port).to_json() == error | {"kind": "fault", "advice": None}
+
+
+@pytest.mark.parametrize("changes", ["self-signed", "not a list"])
+def test_a_new_key_that_the_pinned_one_did_not_vouch_for_is_refused(port, changes):
+    change = KeyChange(terminal="till-1", old_key=PUBLIC_KEY, new_key=OTHER_PUBLIC_KEY, time="2026-01-01")
+    changes = [change.signed(OTHER_KEY)] if changes == "self-signed" else changes
+    with answering(port, lambda request: [accepting(request, OTHER_KEY)], changes):
+        assert refusal_of(port).code == "bad_proof"
+
+
+def test_a_plain_request_has_only_the_fields_that_a_terminal_on_0_1_0_knows(port):
+    def answers(request):
+        asked.append(set(request))
+        return [accepting(request)]
+
+    asked = []
+    with answering(port, answers), Till("till-1", PUBLIC_KEY, MqttSettings(port=port)) as till:
+        till.verify("ada", INK, context="receipt 9", level="strict")
+    assert asked == [{"id", "writer", "context", "level", "signature"}]
+
+
+@pytest.mark.parametrize("topic", ["checkout-1", "response", "response/#", "decision/x", "response/\0"])
+def test_a_response_topic_that_no_terminal_would_answer_on_is_refused_at_once(topic):
+    with pytest.raises(Refusal, match="response/checkout-1"):
+        Till("till-1", PUBLIC_KEY, response_topic=topic)
 
 
 def test_a_missing_broker_and_a_silent_terminal_are_told_apart(port):
