@@ -175,7 +175,7 @@ def parts(study: Study) -> None:
         models = {
             "as shipped": case.model(),
             "no feature stage": case.model(stranger=-UNBOUNDED),
-            "the heaviest kernel alone": choosing(next(iter(case.model().kernels))),
+            "the first kernel alone": choosing(next(iter(case.model().kernels))),
             "L1 to L3 for every writer": choosing("L1", "L2", "L3"),
             "the paper's K7 and K8 alone": choosing("K7", "K8"),
         }
@@ -187,7 +187,7 @@ def parts(study: Study) -> None:
         }
 
     def first_stage(case: Case) -> list[float]:
-        """The share of each kind that it ends, and the microseconds of scoring with it and without."""
+        """The share of each kind taken for strangers, and the microseconds of scoring with and without."""
         scorers = [case.model().scorer, case.model(stranger=-UNBOUNDED).scorer]
         row = []
         for inks in (case.tried(kind, study.padded) for kind in KINDS):
@@ -200,7 +200,7 @@ def parts(study: Study) -> None:
 
     show_variants("What each part adds, later-visit", study.each(variants))
     rows = zip(KINDS, *np.mean(study.each(first_stage), axis=0).reshape(len(KINDS), -1).T, strict=True)
-    show("The feature stage", ("", "Ended, %", "µs", "µs if it ends none"), rows)
+    show("The feature stage", ("", "Told, %", "µs", "µs without"), rows)
     sizes = study.each(
         lambda case: (len(case.model().kernels), len(case.model().features)), draws=study.draws
     )

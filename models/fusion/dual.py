@@ -16,7 +16,7 @@ from penward.models.signature import Flags, Floats
 _BATCH = 24  # objects of each class in the first working set, and the fewest that may join at once
 _TOLERANCE = 1e-7  # on a margin, whose unit is 1
 _RIDGE = 1e-10  # keeps the linear system regular when two objects are alike
-_EXCHANGES = 12
+_EXCHANGES = 12  # of support objects, before a new programme is the cheaper way
 _OPTIONS = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-8, "feastol": 1e-9}
 
 

@@ -12,7 +12,7 @@ from penward.models.signature import Flags, Floats
 
 DEFAULT_COST = 200.0  # the paper's C; multipliers are bounded by half of it
 LEAST_WEIGHT = 1e-6  # the paper's epsilon
-_MAX_STEPS = 40
+_MAX_STEPS = 40  # a bound on the work, should the weights not settle
 _SETTLED = 1e-3  # of the heaviest weight
 
 

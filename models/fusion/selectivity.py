@@ -12,8 +12,8 @@ from penward.models.fusion.machine import Indices, Machine
 from penward.models.fusion.rkm import DEFAULT_COST, gauss_seidel, positives, relevance_kernel_machine
 from penward.models.signature import Flags, Floats
 
-SELECTIVITIES = (1.0, 4.0, 8.0, 32.0)
-FOLDS = 5
+SELECTIVITIES = (1.0, 4.0, 8.0, 32.0)  # from keeping every kernel to keeping about one
+FOLDS = 5  # one for each of the paper's five genuine signatures
 _STANDARD_ERRORS = 2
 
 

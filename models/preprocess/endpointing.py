@@ -14,16 +14,17 @@ from numpy.typing import NDArray
 from penward.models.numeric.dtw import Series, as_series, warp_cost
 from penward.models.signature import Floats, Signature
 
-LONGEST_WAIT_S = 4.0
+LONGEST_WAIT_S = 4.0  # past this a customer thinks that the till has hung
 
 _OPENINGS = (0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9)  # shares of a reference that the ink may have reached
+# These three bound the work, which is done at every pen lift.
 _MOST_REFERENCES = 5
 _STEP_S = 0.04
 _MOST_STEPS = 120
 _LIFT_S = 0.02  # what any lift counts for: their lengths vary too much to be compared
-_RIGIDITY = 0.25
+_RIGIDITY = 0.25  # stiff, or an opening could be stretched to fit the whole
 _FINAL_TOUCH_S = 0.3  # a dot or an underline takes less ink than this
-_PAUSE_MARGIN = 1.5
+_PAUSE_MARGIN = 1.5  # times the references' longest pause, as a few references do not show the longest of all
 
 
 class Patience(NamedTuple):
@@ -41,7 +42,7 @@ PATIENCE = Patience()
 class Progress(NamedTuple):
     """The ink so far against the references."""
 
-    opening_ratio: float  # the misfit of a whole reference over that of its best opening
+    opening_ratio: float  # the distance of a whole reference over that of its best opening
     ink_share: float
     strokes_missing: bool
 
@@ -75,7 +76,7 @@ class ClosingHabit:
         movement = ink.movement(1)
         ratios = []
         for openings in self.openings:
-            *parts, whole = (_misfit(movement, opening) for opening in openings)
+            *parts, whole = (_distance(movement, opening) for opening in openings)
             ratios.append(whole / min(parts))
         strokes = len(ink.pauses) + 1
         return Progress(median(ratios), float(ink.clock[-1]) / self.ink_s, strokes < self.fewest_strokes)
@@ -125,5 +126,5 @@ class _Ink(NamedTuple):
         return as_series(velocity.view(np.float64).reshape(-1, 2))
 
 
-def _misfit(a: Series, b: Series) -> float:
+def _distance(a: Series, b: Series) -> float:
     return warp_cost(a, b, _RIGIDITY, True) / (len(a[0]) + len(b[0])) + 1e-9

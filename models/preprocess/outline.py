@@ -18,8 +18,8 @@ Points = NDArray[np.complex128]  # x + iy
 _SMOOTHING_S = 0.03  # to each side: enough to keep a pad's noise from counting as length
 _MOST_NEIGHBOURS = 32  # bounds the work where thousands of points share a time
 _FINENESS = 4  # places averaged for each point
-_FIGURE_POINTS = 96
-_RIGIDITY = 0.02
+_FIGURE_POINTS = 96  # several to a letter
+_RIGIDITY = 0.02  # loose, as points along the line need little warping
 
 
 class Outline(NamedTuple):
@@ -52,7 +52,7 @@ class Figure(NamedTuple):
         return min(others, key=lambda other: warp_cost(self.series, other.series, _RIGIDITY, False))
 
     def aligned(self, other: "Figure") -> tuple[float, NDArray[np.int32]]:
-        """The misfit, and the pairs of points, one from each figure, that correspond."""
+        """The distance, and the pairs of points, one from each figure, that correspond."""
         return warp_path(self.series, other.series, _RIGIDITY, False)
 
 

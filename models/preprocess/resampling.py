@@ -12,18 +12,18 @@ from penward.models.signature import Flags, Floats, Signature
 
 X, Y, CONTACT, PRESSURE = range(4)  # the rows of a track
 
-RATE_HZ = 200
-LONGEST_LIFT_S = 0.5
+RATE_HZ = 200  # two samples for each frame of the time functions, whose velocity is their difference
+LONGEST_LIFT_S = 0.5  # a longer pause says nothing more of the hand
 # Longer ink is sampled more thinly, which bounds the work.
 MOST_SAMPLES = 3000
 
 _LANDING_S = 0.009  # a pad's first report of a stroke often holds a stale position
 _GLIDE_S = 0.12  # how long the pen's speed at one sample carries towards the next
 _HEADING_S = 0.009  # the least time over which that speed is measured
-_JITTER_S = 0.004
+_JITTER_S = 0.004  # the most that a stamp is moved: a quarter of a browser's frame
 _STEADYING = 2  # stamps to each side
-_REACH = 4
-_BELL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.5) ** 2)
+_RADIUS = 4  # samples to each side, of a Gaussian just wide enough to hide the steps of a 100 dpi pad
+_BELL = np.exp(-0.5 * (np.arange(-_RADIUS, _RADIUS + 1) / 1.5) ** 2)
 _SMOOTHING = _BELL / _BELL.sum()
 
 
@@ -77,10 +77,10 @@ def _steady(clock: Floats) -> None:
     """A browser stamps each point up to some milliseconds late. A regular clock is left unchanged."""
     stamps = clock.copy()
     for index in range(1, len(clock) - 1):
-        reach = min(index, len(clock) - 1 - index, _STEADYING)
+        radius = min(index, len(clock) - 1 - index, _STEADYING)
         total = 0.0
-        for near in range(index - reach, index + reach + 1):
-            total += (reach + 1 - abs(near - index)) * stamps[near] / (reach + 1) ** 2
+        for near in range(index - radius, index + radius + 1):
+            total += (radius + 1 - abs(near - index)) * stamps[near] / (radius + 1) ** 2
         clock[index] += min(max(total - stamps[index], -_JITTER_S), _JITTER_S)
 
 
@@ -93,7 +93,7 @@ def _velocities(x: Floats, y: Floats, samples: NDArray[np.intp], clock: Floats) 
         for side in (-1, 1):
             other = index
             while abs(clock[other] - clock[index]) < _HEADING_S and 0 <= other + side < len(samples):
-                if samples[other + side] != samples[other] + side or abs(other - index) > _REACH:
+                if samples[other + side] != samples[other] + side or abs(other - index) > _RADIUS:
                     break
                 other += side
             apart = max(abs(clock[other] - clock[index]), _HEADING_S)
@@ -107,10 +107,10 @@ def _velocities(x: Floats, y: Floats, samples: NDArray[np.intp], clock: Floats) 
 def _track(t: Floats, x: Floats, y: Floats, contact: Flags, pressure: Floats) -> Floats:
     samples, clock = _ink(t, contact)
     length = min(max(round(clock[-1] * RATE_HZ / 4), 2) * 4, MOST_SAMPLES)
-    rough = np.zeros((4, length + 2 * _REACH))
+    rough = np.zeros((4, length + 2 * _RADIUS))
     index, velocities = 0, _velocities(x, y, samples, clock)
-    for tick in range(length + 2 * _REACH):
-        now = clock[-1] * min(max(tick - _REACH, 0), length - 1) / (length - 1)
+    for tick in range(length + 2 * _RADIUS):
+        now = clock[-1] * min(max(tick - _RADIUS, 0), length - 1) / (length - 1)
         while index + 2 < len(clock) and clock[index + 1] < now:
             index += 1
         following = min(index + 1, len(clock) - 1)
@@ -131,7 +131,7 @@ def _track(t: Floats, x: Floats, y: Floats, contact: Flags, pressure: Floats) ->
     for row in range(4):
         for tick in range(length):
             total = 0.0
-            for tap in range(2 * _REACH + 1):
+            for tap in range(2 * _RADIUS + 1):
                 total += _SMOOTHING[tap] * rough[row, tick + tap]
             smooth[row, tick] = total
     return smooth

@@ -19,6 +19,7 @@ _LEAST_GAP_MM = 0.55  # over two steps of a 100 dpi pad, which may also keep sil
 _STRAY_STEPS = (
     0.03  # the share that may be shorter than the gap, as some libraries always keep a stroke's end
 )
+_LATE = 1.6  # frames: a step that takes longer spans a dropped point, even on a clock that jitters
 _SKIPPED_FRAMES = 0.05  # the least share of steps that span a dropped point; a steady clock has none
 
 
@@ -50,7 +51,7 @@ def _gap(t: Floats, x: Floats, y: Floats, contact: Flags) -> float:
     if not count or short > stray:
         return 0.0
     frame = max(np.sort(waits[:count])[count // 4], _FRAME_S / 2)
-    if (waits[:count] > 1.6 * frame).sum() < _SKIPPED_FRAMES * count:
+    if (waits[:count] > _LATE * frame).sum() < _SKIPPED_FRAMES * count:
         return 0.0
     return float(np.sort(steps[:count])[stray])
 

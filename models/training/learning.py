@@ -21,12 +21,12 @@ from penward.models.training.writers import Hand, as_new_writer
 # Longer training fits these few writers better and others worse.
 STEPS = 450
 
+# One batch: as many warpings as a step can afford on one core.
 _WRITERS, _REFERENCES, _GENUINE, _SKILLED = 4, 4, 5, 5
 _EACH = _REFERENCES + _GENUINE + _SKILLED
-_LEARNING_RATE = 2e-3
-_DECAY = 0.05
-_SHARPNESS = 24
-_DECORRELATION = 0.05
+_LEARNING_RATE, _DECAY = 2e-3, 0.05  # of AdamW, for so short a run
+_SHARPNESS = 24  # log odds for each unit of log distance: about the slope that calibration then finds
+_DECORRELATION = 0.05  # the weight of `_redundancy`, kept small beside the loss
 
 # Each writer's queries end with a reference of the next writer, as a random forgery.
 _PAIRS = [

@@ -10,7 +10,7 @@ from penward.models.signature import Signature
 from penward.models.synthesis.lognormal import posed
 from penward.models.synthesis.pads import resampled, rounded
 
-_SLOW_PAD_SHARE = 0.15
+_SLOW_PAD_SHARE = 0.15  # of the signatures are resampled, so that the networks also suit pads under 100 Hz
 
 
 class Hand(NamedTuple):

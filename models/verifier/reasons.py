@@ -51,7 +51,7 @@ class Manner:
 def main_difference(manner: Manner, signature: Signature) -> str:
     """One of `REASONS`."""
     deviations = (_traits(signature, Figure.of(signature), manner.figures) - manner.usual) / manner.spread
-    # Shape and rhythm are misfits, where less than usual is no fault.
+    # Shape and rhythm are distances, where less than usual is no fault.
     deviations[2:] = np.abs(deviations[2:])
     return "shape" if deviations[0] > _ANOTHER_SHAPE else REASONS[int(deviations.argmax())]
 
@@ -59,7 +59,7 @@ def main_difference(manner: Manner, signature: Signature) -> str:
 def _traits(signature: Signature, figure: Figure, references: Sequence[Figure]) -> Floats:
     """Logarithms, in the order of `REASONS`. The small terms keep a slight change from looking large."""
     line, reference = figure.outline, figure.closest(references)
-    misfit, pairs = figure.aligned(reference)
+    distance, pairs = figure.aligned(reference)
     own, theirs = _pace(line.seconds[pairs[::4, 0]]), _pace(reference.outline.seconds[pairs[::4, 1]])
     contact = signature.contact
     strokes = int(contact[0]) + np.count_nonzero(contact[1:] > contact[:-1])
@@ -68,7 +68,7 @@ def _traits(signature: Signature, figure: Figure, references: Sequence[Figure]) 
     # The root mean square of the points is 1, so that of y fixes that of x.
     height = float(line.points.imag @ line.points.imag) / len(line.points)
     traits = (
-        misfit + 0.1,
+        distance + 0.1,
         np.abs(own - theirs).sum() + 0.01,
         writing_s,
         lifted_s / writing_s + 0.2,

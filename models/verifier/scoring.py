@@ -6,6 +6,7 @@
 4. Each of the writer's kernels gives a log distance, and they are averaged. A clear case ends at the first.
 5. Known forgeries, if there are any, add to the distance of a signature that is like them.
 6. The calibration's offsets keep the false accept rate the same for every kind of model.
+7. A signature that is rejected at every level moves further away if its features are another writer's.
 
 `Calibration` then turns the distance into a score, and `WriterModel.verify` weighs a visit's tries.
 """
@@ -32,8 +33,12 @@ from penward.models.verifier.weights import Weights
 # All that a model learns with nobody's word brings a signature at most this much nearer. It is about the
 # step from `standard` to `strict`: more lets a forger who was once learned gain on each return.
 SELF_TAUGHT_REACH = 0.07
-# A first kernel that is this far outside every threshold decides alone. Kernels disagree by about as much.
+# A first kernel that is this far outside every threshold decides alone, unless the model is unpruned.
+# Kernels disagree by about as much.
 _CLEAR_BY = 0.03
+# The features move only ink that every level rejects. They push strangers past what staff can confirm, which
+# the kernels alone miss for 1 in 200. Much more, and they would do the same to genuine signatures.
+_STRANGENESS_WEIGHT = 0.15
 
 # A hyperplane's decision is 1 at the references and -1 at the known forgeries. Forgers whom it has not seen
 # fall near 0, so it speaks against a signature until this far on the writer's side. With less, those
@@ -73,7 +78,7 @@ class Scorer:
 
 
 class Matcher:
-    """Steps 2 to 6. What depends on the references alone is measured once, when it is first needed."""
+    """Steps 2 to 7. What depends on the references alone is measured once, when it is first needed."""
 
     def __init__(
         self,
@@ -92,25 +97,13 @@ class Matcher:
         self._offset = self._calibration.offset(len(references), self._origins[-1] != "enrolled", bool(thin))
 
     def distance(self, signature: Signature) -> float:
-        query, first, calibration = self._described(signature), self._first, self._calibration
-        to_anchor = first.warpings(query, slice(1))
-        rough = first.rough_distance(to_anchor) + self._offset
-        if rough > calibration.unlike and self._likelihood_ratio(query) < calibration.stranger:
-            return rough
-
-        offset = self._offset + self._against_forgeries(query)
-        if self._thin:
-            offset += calibration.thinned_slowness * self.slowness(query.signature)
-        distances = {first: first.distance(to_anchor + first.warpings(query, slice(1, None))) + offset}
-        strictest, laxest = calibration.limit_range
-        if not strictest - _CLEAR_BY < distances[first] < laxest + _CLEAR_BY:
-            return distances[first]
-
-        for each in self._others:
-            if query.has(each.kernel):
-                distances[each] = each.distance(each.warpings(query)) + offset
-        # Pressure or tilt may speak for a signature and never against it, or omitting it would help a forger.
-        return min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
+        query, calibration = self._described(signature), self._calibration
+        to_anchor = self._first.warpings(query, slice(1))
+        distance = self._first.rough_distance(to_anchor) + self._offset
+        if distance <= calibration.unlike or not (strangeness := self._strangeness(query)):
+            distance = self._by_kernels(query, to_anchor)
+            strangeness = self._strangeness(query) if distance > calibration.limit_range[1] else 0.0
+        return distance + _STRANGENESS_WEIGHT * strangeness
 
     def likelihood_ratio(self, signature: Signature) -> float:
         """The feature classifier's log ratio of the writer to everyone else."""
@@ -125,6 +118,23 @@ class Matcher:
         plain = [each for each in (self._first, *self._others) if not each.kernel.needs]
         rows = np.average([each.left_out() for each in plain], axis=0, weights=[each.share for each in plain])
         return list(rows + self._offset)
+
+    def _by_kernels(self, query: Descriptions, to_anchor: list[float]) -> float:
+        first, calibration = self._first, self._calibration
+        offset = self._offset + self._against_forgeries(query)
+        if self._thin:
+            offset += calibration.thinned_slowness * self.slowness(query.signature)
+        distances = {first: first.distance(to_anchor + first.warpings(query, slice(1, None))) + offset}
+        strictest, laxest = calibration.limit_range
+        is_close = strictest - _CLEAR_BY < distances[first] < laxest + _CLEAR_BY
+        if self._template.selection.pruned and not is_close:
+            return distances[first]
+
+        for each in self._others:
+            if query.has(each.kernel):
+                distances[each] = each.distance(each.warpings(query)) + offset
+        # Pressure or tilt may speak for a signature and never against it, or omitting it would help a forger.
+        return min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
 
     def _described(self, signature: Signature) -> Descriptions:
         return Descriptions(self._aligner.aligned(self._thin(signature) if self._thin else signature))
@@ -144,6 +154,10 @@ class Matcher:
     def _classifier(self) -> MaximumLikelihood:
         population = self._weights.population.subset(columns_of(self._template.selection.features))
         return MaximumLikelihood.fit(np.array(list(map(self._features, self._references))), population)
+
+    def _strangeness(self, query: Descriptions) -> float:
+        """How surely the features are another writer's: 0 for all but a few genuine signatures."""
+        return max(self._calibration.stranger - self._likelihood_ratio(query), 0.0)
 
     def _likelihood_ratio(self, query: Descriptions) -> float:
         return float(self._classifier.robust_score(self._features(query)))

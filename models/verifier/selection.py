@@ -48,7 +48,8 @@ def select(enrolled: Sequence[bytes], weights: Weights, prune: bool) -> Selectio
     machine, _ = _trained(candidates, objects, len(plain), weights)
     count = max(len(machine.pruned(_KEPT_SHARE).kernels), _FEWEST_KERNELS) if prune else None
     heaviest = np.argsort(-machine.weights, kind="stable")[:count]
-    kernels = _scaled({candidates[at].name: float(machine.weights[at]) for at in heaviest}, 1)
+    # Those that are kept count alike. The machine often gives one nearly all the weight, and that errs more.
+    kernels = _scaled({candidates[at].name: 1 if prune else float(machine.weights[at]) for at in heaviest}, 1)
     if optional := {kernel.name: weights.scales[kernel.name].prior for kernel in usable if kernel.needs}:
         kernels = _scaled(kernels, 1 - _OPTIONAL_SHARE) | _scaled(optional, _OPTIONAL_SHARE)
 

@@ -14,7 +14,7 @@ from penward.models.signature import MAX_POINTS, OPTIONAL_CHANNELS, REQUIRED_CHA
 from penward.models.verdict import TemplateUpdate
 
 # Raise this with any change to the code that moves a score. Older templates are then stale, and are rebuilt.
-VERSION = 3
+VERSION = 4
 
 FEWEST_REFERENCES = 3  # a spread needs three
 MOST_REFERENCES = 12  # each costs a warping for each kernel, and the error has stopped falling by here
@@ -37,7 +37,7 @@ _MOST_BYTES = len(_COUNTS) * MAX_POINTS * _STEP.itemsize
 
 
 class Selection(msgspec.Struct, frozen=True):
-    """One writer's kernels with their weights, and their features, best first."""
+    """One writer's kernels with their weights, the most relevant first, and their features, best first."""
 
     kernels: dict[str, float]
     features: list[str]

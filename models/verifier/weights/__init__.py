@@ -1,4 +1,7 @@
-"""Everything that training fits. The shipped set was fitted on the 45 writers of SVC2004."""
+"""Everything that training fits: networks, scales, feature statistics and the calibration.
+
+The shipped set was fitted on the 45 writers of SVC2004.
+"""
 
 import hashlib
 import io

@@ -81,7 +81,7 @@ def test_a_signature_that_is_only_upside_down_is_a_retry():
     assert (verdict.outcome, verdict.reason, verdict.next) == ("retry", "upside down", "sign_again")
 
 
-def test_the_features_spare_most_strangers_the_full_comparison_and_change_no_outcome(real):
+def test_the_features_tell_most_strangers_and_change_no_outcome(real):
     never = msgspec.structs.replace(shipped().calibration, stranger=-UNBOUNDED)
     inks, ended = [pad_profile(signatures[10]) for _, signatures in real], []
     for model, _ in real:
