@@ -7,6 +7,7 @@ import asyncio
 import logging
 import socket
 import ssl
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -51,6 +52,21 @@ class Outgoing(NamedTuple):
 Delivery = Callable[[str, bytes, bool, str | None, bytes | None], None]
 
 
+LARGE_MESSAGE_BYTES = 2**20
+REST_S = 0.005  # some turns of the event loop
+
+
+class _Client(paho.Client):
+    """paho reads many packets in one call. After a large one it rests, so that each is dealt with in turn."""
+
+    resting_until = 0.0
+
+    def _packet_read(self) -> MQTTErrorCode:
+        return (
+            MQTTErrorCode.MQTT_ERR_AGAIN if time.monotonic() < self.resting_until else super()._packet_read()
+        )
+
+
 class Session:
     def __init__(self, address: tuple[str, int], credentials: Credentials, client_id: str, v5: bool) -> None:
         self.v5 = v5
@@ -68,7 +84,7 @@ class Session:
         self._socket: socket.socket | None = None
         self._writing = False
         protocol = paho.MQTTv5 if v5 else paho.MQTTv311
-        self._client = paho.Client(
+        self._client = _Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False
         )
         self._client.connect_timeout = ANSWER_S
@@ -192,6 +208,7 @@ class Session:
         try:
             self._client.loop_read()
             while isinstance(self._socket, ssl.SSLSocket) and self._socket.pending():
+                self._client.resting_until = 0  # the socket will not ask again for what it has decrypted
                 self._client.loop_read()
         except Exception:  # paho raises all sorts on a packet that it cannot parse
             log.exception("the broker sent something unreadable")
@@ -249,6 +266,8 @@ class Session:
         response_topic = getattr(message.properties, "ResponseTopic", None)
         correlation = getattr(message.properties, "CorrelationData", None)
         correlation = None if correlation is None else bytes(correlation)
+        if len(message.payload) > LARGE_MESSAGE_BYTES:
+            self._client.resting_until = time.monotonic() + REST_S
         self.on_message(
             message.topic, bytes(message.payload), bool(message.retain), response_topic, correlation
         )

@@ -20,7 +20,7 @@ from penward.edge.cli.common import (
     staff_option,
     written_whole,
 )
-from penward.edge.protocol.errors import Fault, Mistake, Refusal
+from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
 
 MIN_PASSPHRASE_LENGTH = 8
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -89,7 +89,9 @@ def init(as_json: bool) -> None:
     from penward.edge.store.store import Store
 
     folder = current_settings().state_dir
-    with claim(folder):
+    with claim(folder) as daemon:
+        if daemon:
+            raise Denial("already_running", f"a daemon is running on {folder}", "stop it first")
         Store.create(folder)
     report({"state_dir": str(folder)}, as_json, "Made an empty store. Tills must pin the new `penward key`.")
 

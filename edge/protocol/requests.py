@@ -1,5 +1,6 @@
 """What callers may ask, on any front, and the limits on it."""
 
+import hashlib
 import re
 from contextlib import suppress
 from typing import Annotated, Literal, TypeVar
@@ -93,7 +94,7 @@ class Signing(OnThePad, frozen=True, kw_only=True):
 
 Parsed = TypeVar("Parsed", bound=Request)
 _Channel = Literal["t", "x", "y", "contact", "pressure", "azimuth", "altitude"]
-_decode_object = msgspec.json.Decoder(dict[_Channel, Raw]).decode
+_decode_channels = msgspec.json.Decoder(dict[_Channel, Raw]).decode
 _ID = re.compile(rb'"id"\s{0,99}:\s{0,99}("(?:[^"\\]|\\.){1,1600}"|\d{1,15})')
 
 
@@ -121,15 +122,18 @@ def parse(payload: bytes, kind: type[Parsed]) -> Parsed:
 def canonical(request: Request, action: str) -> bytes:
     """Equal for requests that differ only in spacing, or in the order of their fields or channels."""
 
-    def in_order(value: object) -> object:
+    def condensed(value: object) -> object:
         if isinstance(value, list):
-            return list(map(in_order, value))
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            return _decode_object(value) if isinstance(value, Raw) else value
+            return list(map(condensed, value))
+        if isinstance(value, File):
+            return value.name, hashlib.sha256(value.data).digest()
+        if isinstance(value, Raw):
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                value = Raw(msgspec.json.encode(_decode_channels(value), order="sorted"))
+            return hashlib.sha256(msgspec.json.format(value, indent=-1)).digest()
         return value
 
-    fields = list(map(in_order, msgspec.structs.astuple(request)))
-    return msgspec.json.format(msgspec.json.encode((action, fields), order="sorted"), indent=-1)
+    return msgspec.msgpack.encode((action, *map(condensed, msgspec.structs.astuple(request))))
 
 
 def salvage_id(payload: bytes) -> str | int | None:

@@ -22,6 +22,7 @@ from penward.models.errors import ModelsError
 MAX_WAITING = 64
 JOB_TIMEOUT_S = 600  # the first job on a slow board also compiles
 LINGER_S = 2.0  # enrolments come in runs, and starting the process costs more than one of them
+_PIPE_BYTES = 2**16
 
 Ink = File | bytes  # a file, or a signature's JSON
 
@@ -104,8 +105,10 @@ class Worker:
                 )
                 assert process.stdin and process.stdout
                 process.stdin.write(len(job).to_bytes(4))
-                process.stdin.write(job)
                 async with asyncio.timeout(JOB_TIMEOUT_S):
+                    for start in range(0, len(job), _PIPE_BYTES):  # or the pipe's buffer would copy it all
+                        process.stdin.write(job[start : start + _PIPE_BYTES])
+                        await process.stdin.drain()
                     answer = await process.stdout.readexactly(
                         int.from_bytes(await process.stdout.readexactly(4))
                     )

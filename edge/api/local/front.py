@@ -47,7 +47,10 @@ class LocalFront:
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # A line past the limit is a ValueError, and a daemon that is stopping cancels.
-        with ExitStack() as files, suppress(OSError, ValueError, EOFError, asyncio.CancelledError):
+        with (
+            ExitStack() as files,
+            suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError, asyncio.CancelledError),
+        ):
             caller = Caller(
                 "command line", "file", scratch=cache(lambda: files.enter_context(scratch(self._folder)))
             )
@@ -57,12 +60,12 @@ class LocalFront:
                 await writer.drain()
         writer.close()
 
-    async def _line(self, reader: asyncio.StreamReader, turn: AsyncExitStack) -> list[bytes]:
+    async def _line(self, reader: asyncio.StreamReader, turn: AsyncExitStack) -> tuple[str, bytes]:
         """The action's name and the request."""
-        pieces: list[bytes] = []
+        action, pieces = await reader.readuntil(b" "), list[bytes]()
         while sum(map(len, pieces)) <= _MAX_LINE_BYTES:
             try:
-                return b"".join([*pieces, await reader.readuntil()]).split(b" ", 1)
+                return action.decode().strip(), b"".join([*pieces, await reader.readuntil()])
             except asyncio.LimitOverrunError as long:
                 if not pieces:
                     await turn.enter_async_context(self._large_turn)
@@ -70,9 +73,13 @@ class LocalFront:
         raise ValueError("the line is too long")
 
     async def _answer(
-        self, line: list[bytes], caller: Caller, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        line: tuple[str, bytes],
+        caller: Caller,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
     ) -> None:
-        word, payload = line
+        action, payload = line
         request_id, terminal = requests.salvage_id(payload), self._service.terminal
 
         def send(message: Response) -> None:
@@ -83,7 +90,7 @@ class LocalFront:
                 send(progress)
 
         with terminal.progressed.listening(relay):
-            answer = asyncio.create_task(self._service.ask(word.decode(), payload, caller))
+            answer = asyncio.create_task(self._service.ask(action, payload, caller))
             hung_up = asyncio.create_task(reader.read(1))
             await asyncio.wait([answer, hung_up], return_when=asyncio.FIRST_COMPLETED)
             if hung_up.done() and request_id is not None:

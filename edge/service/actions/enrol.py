@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from msgspec import Meta, Raw
 
@@ -127,7 +127,8 @@ def add_reference(
 
 
 def _inks(files: list[File] | None, signatures: list[Raw] | None) -> list[Ink]:
-    return [*(files or ()), *map(bytes, signatures or ())]
+    # Views, so that a request which waits for the worker is held once and not twice.
+    return [*(files or ()), *(cast(bytes, memoryview(raw)) for raw in signatures or ())]
 
 
 def _check_name(call: Call[Enrol] | Call[StoreModel]) -> int:
