@@ -58,12 +58,13 @@ class Cable:
         self._loop.close()
 
 
-def bridged_brokers(folder, stack):
+def bridged_brokers(folder, stack, limit=""):
     """A shop's broker, the head office's, and the cable between them. The bridge is that of docs/fleet.md."""
-    office = stack.enter_context(Mosquitto(folder))
+    office = stack.enter_context(Mosquitto(folder, f"allow_anonymous true\n{limit}"))
     cable = stack.enter_context(Cable(office.port))
     settings = (
         "allow_anonymous true",
+        limit,
         "connection office",
         f"address 127.0.0.1:{cable.port}",
         "topic penward/fleet/# both 1",

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from penward.edge.protocol.errors import Refusal
+from penward.models import WriterModel
 from penward.models.synthesis import SyntheticWriter
 from tests.system.fleet_rig import Listener, bridged_brokers, in_step
 from tests.system.rig import Terminal, eventually
@@ -29,6 +30,11 @@ def confirm(till, name, seed, number):
 
 def references(till):
     return {entry["writer"]: entry["references"] for entry in till.ask("writers", details=True)["writers"]}
+
+
+def learned(till, name):
+    model = WriterModel.from_bytes(base64.b64decode(till.ask("model", writer=name)))
+    return {update.ink for update in model.updates}
 
 
 def test_three_tills_agree_through_a_cut_bridge_a_lost_broker_and_replayed_messages(
@@ -63,7 +69,8 @@ def test_three_tills_agree_through_a_cut_bridge_a_lost_broker_and_replayed_messa
         in_step(a, b)
         assert set(references(b)) == {ADA, CY, DI, TWIN}
         assert set(references(c)) == {ADA, BO, TWIN, "far away"}
-        taught_twice = c.ask("model", writer=ADA)
+        taught = learned(b, ADA) | learned(c, ADA)
+        assert len(taught - learned(b, ADA)) == 2 and len(taught - learned(c, ADA)) == 1
         b.kill(), office.kill()  # one misses what follows, and the other forgets all that it had
         office.start(), cable.mend()
         in_step(a, c)
@@ -77,7 +84,7 @@ def test_three_tills_agree_through_a_cut_bridge_a_lost_broker_and_replayed_messa
         eventually(lambda: all(till.ask("fleet/status")["unreadable_messages"] for till in tills))
         for till in tills:
             assert set(references(till)) == {ADA, DI, TWIN, "far away"}
-            assert till.ask("model", writer=ADA) == taught_twice
+            assert learned(till, ADA) == taught
             assert till.ask("fleet/status")["conflicts"] == [{"writer": TWIN, "terminals": ["a", "c"]}]
             assert "Traceback" not in till.log.read_text() and TWIN not in till.log.read_text()
         with pytest.raises(Refusal, match="enrolled separately"):
