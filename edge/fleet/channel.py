@@ -11,7 +11,7 @@ import msgspec
 
 from penward.edge.broker.connection import Broker, Message
 from penward.edge.fleet.keys import FleetKey
-from penward.edge.fleet.messages import Answer, Body, Envelope, Question
+from penward.edge.fleet.messages import OFFICE, Answer, Body, Envelope, Question, name_at
 from penward.edge.settings import FLEET_TOPICS
 
 RECEIPT_S = 10.0
@@ -20,7 +20,6 @@ MOST_PART_BYTES = 120_000
 MOST_BODY_BYTES = 16 * 2**20  # of all that are being put together; the longest record is far less
 _ENVELOPE_BYTES = 400  # with the longest terminal name, and the seal
 
-_PROCESS = os.urandom(8)
 _serials = itertools.count()
 _decode_envelope, _decode_body = (msgspec.msgpack.Decoder(kind).decode for kind in (Envelope, Body))
 
@@ -34,8 +33,9 @@ class Heard(NamedTuple):
 class Channel:
     """Only answers go at QoS 1: a bridge that is down must not fill its queue with the rest."""
 
-    def __init__(self, broker: Broker, key: FleetKey, terminal: str) -> None:
+    def __init__(self, broker: Broker, key: FleetKey, terminal: str, process: bytes) -> None:
         self.key = key
+        self._process = process
         self._broker = broker
         self._terminal = terminal
         self._prefix = f"penward/{FLEET_TOPICS}/{key.id}/"
@@ -45,12 +45,14 @@ class Channel:
     @contextmanager
     def listening(self, listener: Callable[[Heard | None], None]) -> Iterator[None]:
         """The listener hears all that others say, except answers to `ask`. None is what would not open."""
-        topics = (self._prefix + "all", f"{self._prefix}to/{self._terminal}")
+        topics = [self._prefix + "all", f"{self._prefix}to/{self._terminal}"]
+        if name_at(self._terminal) != self._terminal:  # the office's processes take turns
+            topics.append(f"$share/office/{self._prefix}to/{OFFICE}")
 
         def hear(message: Message) -> None:
             try:
                 envelope = _decode_envelope(self.key.unseal(message.topic, message.payload) or b"")
-                if envelope.process == _PROCESS or not (content := self._whole(envelope)):
+                if envelope.process == self._process or not (content := self._whole(envelope)):
                     return
                 body = _decode_body(content)
             except (msgspec.DecodeError, UnicodeDecodeError):  # forged, damaged, or from another release
@@ -74,13 +76,18 @@ class Channel:
         for topic, payload in self._sealed(terminal, number, body):
             self._broker.publish(topic, payload, qos=0)
 
-    async def ask(self, terminal: str, question: Question, timeout_s: float) -> Answer:
+    async def ask(
+        self, terminal: str, question: Question, timeout_s: float, again_s: float | None = None
+    ) -> Answer:
+        """With `again_s`, it is repeated that often, and the first answer to any of them counts."""
         number = os.urandom(8)
-        self._awaited[number] = asyncio.get_running_loop().create_future()
+        answer = self._awaited[number] = asyncio.get_running_loop().create_future()
         try:
-            self.tell(question, terminal, number)
             async with asyncio.timeout(timeout_s):
-                return await self._awaited[number]
+                while not answer.done():
+                    self.tell(question, terminal, number)
+                    await asyncio.wait([answer], timeout=again_s)
+            return answer.result()
         finally:
             del self._awaited[number]
 
@@ -104,7 +111,7 @@ class Channel:
         starts, serial = range(0, len(content), size), next(_serials)
         for part, start in enumerate(starts):
             piece = content[start : start + size]
-            envelope = Envelope(self._terminal, _PROCESS, serial, part, len(starts), number, piece)
+            envelope = Envelope(self._terminal, self._process, serial, part, len(starts), number, piece)
             yield topic, self.key.seal(topic, msgspec.msgpack.encode(envelope))
 
     def _whole(self, envelope: Envelope) -> bytes | None:

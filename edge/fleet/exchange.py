@@ -26,7 +26,7 @@ CHECKPOINT_EVERY = 64  # records; or the log would grow until one long checkpoin
 GAP_S = 0.001  # between batches, to let a customer's request in
 
 Ask = Callable[[Question], Awaitable[Answer]]
-Expected = TypeVar("Expected", Groups, Keys, Changes)
+Expected = TypeVar("Expected", bound=Answer)
 
 
 class BadAnswerError(Exception):
@@ -34,22 +34,27 @@ class BadAnswerError(Exception):
 
 
 def answer(member: Member, question: Question) -> Answer:
-    writers = member.store.writers
+    replica = member.replica
     match question:
         case AskGroups():
-            return Groups(writers.digests.of_groups())
+            return Groups(replica.tree.of_groups())
         case AskChanges(held):
             return Changes(member.offer(held))
         case AskKeys(group, after, theirs):
             digests: dict[bytes, int] = {}
-            for bucket in _differing(writers.digests.of_buckets(group), theirs):
+            for bucket in _differing(replica.tree.of_buckets(group), theirs):
                 if bucket > after:
-                    for tag, digest in writers.digests.of_records(bucket).items():
-                        if entry := writers.records.salvage(tag):
-                            digests[entry.key] = digest
+                    digests |= replica.in_bucket(bucket)
                     if len(digests) >= MAX_KEYS:
                         return Keys(digests, bucket)
             return Keys(digests, None)
+    raise ValueError(f"{type(question).__name__} is for head office")
+
+
+async def expecting(ask: Ask, question: Question, expected: type[Expected]) -> Expected:
+    if not isinstance(answered := await ask(question), expected):
+        raise BadAnswerError(f"{type(answered).__name__} is no answer to {type(question).__name__}")
+    return answered
 
 
 class CatchUp:
@@ -59,43 +64,38 @@ class CatchUp:
         self.changed = 0
         self._checkpointed = 0
         self._member = member
-        self._digests = member.store.writers.digests
-        self._ask_anything = ask
+        self._replica = member.replica
+        self._ask = ask
         self._turn = asyncio.Lock()
 
     async def run(self) -> None:
-        groups = _differing((await self._ask(AskGroups(), Groups)).digests, self._digests.of_groups())
-        random.shuffle(
-            groups
-        )  # so that a record which cannot be fetched does not always hide the same others
+        theirs = await expecting(self._ask, AskGroups(), Groups)
+        groups = _differing(theirs.digests, self._replica.tree.of_groups())
+        # So that a record which cannot be fetched does not always hide the same others.
+        random.shuffle(groups)
         waiting = iter(groups)
         async with asyncio.TaskGroup() as askers:
             for _ in range(OPEN_QUESTIONS):
                 askers.create_task(self._walk(waiting))
 
-    async def _ask(self, question: Question, expected: type[Expected]) -> Expected:
-        if not isinstance(answered := await self._ask_anything(question), expected):
-            raise BadAnswerError(f"{type(answered).__name__} is no answer to {type(question).__name__}")
-        return answered
-
     async def _walk(self, groups: Iterator[int]) -> None:
-        tag = self._member.store.vault.tag
         for group in groups:
             after: int | None = -1
             while after is not None:
-                keys = await self._ask(AskKeys(group, after, self._digests.of_buckets(group)), Keys)
+                question = AskKeys(group, after, self._replica.tree.of_buckets(group))
+                keys = await expecting(self._ask, question, Keys)
                 if keys.more_after is not None and keys.more_after <= after:
                     raise BadAnswerError("the pages of keys do not move on")
-                offered = keys.digests.items()
-                await self._fetch(
-                    [key for key, digest in offered if self._digests.of_record(key, tag(key)) != digest]
-                )
+                await self.fetch(keys.digests)
                 after = keys.more_after
 
-    async def _fetch(self, keys: list[bytes]) -> None:
-        count = BATCH_RECORDS
+    async def fetch(self, offered: dict[bytes, int]) -> None:
+        """Those of the records whose digests differ from this member's."""
+        held, count = self._replica.digests(offered), BATCH_RECORDS
+        keys = [key for key, digest in offered.items() if held.get(key) != digest]
         while keys:
-            batch = await self._ask(AskChanges(list(map(self._member.held, keys[:count]))), Changes)
+            question = AskChanges(list(map(self._replica.held, keys[:count])))
+            batch = await expecting(self._ask, question, Changes)
             if not batch.changes:
                 raise BadAnswerError("a batch is empty")
             await self._store(batch)
@@ -108,9 +108,9 @@ class CatchUp:
             self.changed += self._member.receive(batch.changes)
             if self.changed >= self._checkpointed + CHECKPOINT_EVERY:
                 self._checkpointed = self.changed
-                self._member.store.database.checkpoint()
+                self._replica.checkpoint()
             await asyncio.sleep(GAP_S)
 
 
 def _differing(offered: dict[int, int], held: dict[int, int]) -> list[int]:
-    return sorted(place for place, digest in offered.items() if held.get(place) != digest)
+    return sorted(place for place, digest in offered.items() if digest and held.get(place) != digest)

@@ -4,13 +4,14 @@ A beacon sums up all that its sender holds. Whoever hears one that agrees puts o
 is in step sends one every few seconds whatever its size. Whoever hears one from further ahead catches up.
 
 A terminal also listens under the keys that it has retired, and tells whoever still speaks there.
+One that keeps only the writers it has met takes no part in beacons: `office_link` keeps it in step.
 """
 
 import asyncio
 import logging
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
@@ -18,7 +19,8 @@ from penward.edge.broker.connection import Broker
 from penward.edge.fleet import exchange
 from penward.edge.fleet.channel import Channel, Heard
 from penward.edge.fleet.member import Member
-from penward.edge.fleet.messages import Answer, Beacon, Changes, Hello, Question, Retired
+from penward.edge.fleet.messages import Answer, Beacon, Changes, Hello, Question, Retired, name_at
+from penward.edge.fleet.office_link import OfficeLink
 from penward.edge.protocol.errors import Refusal
 from penward.edge.store.digests import Summary
 from penward.edge.store.records import Change
@@ -35,27 +37,36 @@ MAX_WAITING_QUESTIONS = 64
 ANSWERS_IN_FLIGHT = 2
 
 
-async def serve(member: Member, broker: Broker) -> None:
+Answering = Callable[[str, Question], Answer]  # given the asker's name
+
+
+async def serve(member: Member, broker: Broker, as_office: Answering | None = None) -> None:
     """Follows the membership, so that joining, leaving and a new key take effect on a running daemon."""
     rekeyed = asyncio.Event()
     with member.rekeyed.listening(rekeyed.set):
         while True:
             async with asyncio.TaskGroup() as tasks:
-                serving = tasks.create_task(_Link(member, broker).run()) if member.key else None
+                serving = tasks.create_task(_run(member, broker, as_office))
                 await rekeyed.wait()
                 rekeyed.clear()
-                if serving:
-                    serving.cancel()
+                serving.cancel()
+
+
+async def _run(member: Member, broker: Broker, as_office: Answering | None) -> None:
+    if member.key:
+        await _Link(member, broker, as_office).run()
 
 
 class _Link:
-    def __init__(self, member: Member, broker: Broker) -> None:
+    def __init__(self, member: Member, broker: Broker, as_office: Answering | None) -> None:
         membership, key = member.in_fleet()
         self._member = member
-        self._digests = member.store.writers.digests
+        self._digests = member.replica.tree
+        self._as_office = as_office
         self._broker = broker
-        self._channel = Channel(broker, key, member.terminal)
-        self._former = [Channel(broker, former, member.terminal) for former in membership.former_keys]
+        self._channel, *self._former = (
+            Channel(broker, each, member.terminal, member.process) for each in (key, *membership.former_keys)
+        )
         # Under a key that may have been withdrawn, the only listener could be the terminal that was lost.
         self._gives = not (membership.retired or membership.unconfirmed)
         self._questions: asyncio.Queue[tuple[Heard, Question]] = asyncio.Queue(MAX_WAITING_QUESTIONS)
@@ -77,6 +88,8 @@ class _Link:
             self._greet()
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._follow_leads())
+                if not self._as_office:
+                    tasks.create_task(OfficeLink(self._member, self._broker, self._channel).run())
                 for _ in range(ANSWERS_IN_FLIGHT):
                     tasks.create_task(self._answer_questions())
                 while True:
@@ -122,18 +135,18 @@ class _Link:
             self._contact.namesake_at = time.monotonic()
         match heard.body:
             case Hello(key_id) if key_id != self._channel.key.id:
-                self._channel.tell(
-                    self._member.hello(), heard.terminal
-                )  # which draws the news of the new key
+                self._channel.tell(self._member.hello(), heard.terminal)  # which draws the new key
             case Hello() as hello:
                 if self._member.meet(hello):
                     self._channel.tell(self._member.hello(), heard.terminal)
             case _ if self._member.retired:
                 pass
-            case Beacon(summary):
-                self._compare(heard.terminal, summary)
             case Changes(changes):
                 self._member.receive(changes, whole_only=True)
+            case _ if not self._member.keeps_all:
+                pass
+            case Beacon(summary):
+                self._compare(heard.terminal, summary)
             case question if isinstance(question, Question) and self._gives:
                 self._questions.put_nowait((heard, question))
 
@@ -142,7 +155,7 @@ class _Link:
         self._told = {name: at for name, at in self._told.items() if now < at + TELL_AGAIN_S}
         if self._gives and terminal not in self._told:
             self._told[terminal] = now
-            channel.tell(self._member.retirement(terminal), terminal)
+            channel.tell(self._member.retirement(name_at(terminal)), terminal)
 
     def _compare(self, terminal: str, theirs: Summary) -> None:
         ours = self._digests.summary()
@@ -164,15 +177,23 @@ class _Link:
 
     def _send_beacon(self) -> None:
         self._plan_beacon(BEACON_S)
-        if self._broker.connected and self._is_current:
+        if not (self._broker.connected and self._is_current):
+            return
+        if not self._gives:
+            self._channel.tell(self._member.hello())
+        elif self._member.keeps_all:
             with suppress(Refusal):
-                self._channel.tell(Beacon(self._digests.summary()) if self._gives else self._member.hello())
+                self._channel.tell(Beacon(self._digests.summary()))
 
     async def _answer_questions(self) -> None:
         while True:
             heard, question = await self._questions.get()
             with _surviving("a question from the fleet cannot be answered"):
-                await self._channel.reply(heard, exchange.answer(self._member, question))
+                if self._as_office:
+                    answer = self._as_office(heard.terminal, question)
+                else:
+                    answer = exchange.answer(self._member, question)
+                await self._channel.reply(heard, answer)
 
     async def _follow_leads(self) -> None:
         while True:

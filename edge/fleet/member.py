@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from penward.edge.fleet.keys import FleetKey
 from penward.edge.fleet.membership import Membership
-from penward.edge.fleet.messages import Hello, Retired
+from penward.edge.fleet.messages import OFFICE_NAME, Hello, Retired, name_at
+from penward.edge.fleet.replica import Held, Replica, StoreReplica
 from penward.edge.protocol.errors import Denial
 from penward.edge.protocol.events import Event
-from penward.edge.store.record import Record
-from penward.edge.store.records import Change, Entry
+from penward.edge.store.records import Change
 from penward.edge.store.store import FLEET, Store
 from penward.edge.store.vault import KEY_BYTES
 
@@ -32,8 +32,6 @@ RETIRED = Denial(
     "run `penward fleet join` with the new key",
 )
 
-Held = tuple[bytes, Record, set[bytes]]  # a key, the record that a terminal has, and the attachments it lacks
-
 
 @dataclass
 class Contact:
@@ -42,14 +40,19 @@ class Contact:
     heard_at: float | None = None
     agreed_at: float | None = None
     namesake_at: float | None = None
+    office_at: float | None = None  # when this terminal was last known to have all the office's news
     catching_up_with: str | None = None
     unreadable: int = 0
 
 
 class Member:
-    def __init__(self, store: Store, terminal: str) -> None:
+    def __init__(self, store: Store, terminal: str, keeps_all: bool = True) -> None:
         self.store = store
-        self.terminal = terminal
+        self.terminal = terminal  # its address
+        self.keeps_all = keeps_all
+        self.process = os.urandom(8)
+        self.replica: Replica = StoreReplica(store, keeps_all)
+        self.fetch: Callable[[str], Awaitable[None]] | None = None  # a writer from the office, by the link
         self.contact = Contact()
         self.rekeyed: Event[[]] = Event()  # the keys have changed, or what may be done with them
         self.membership = _membership_of(store)
@@ -64,6 +67,10 @@ class Member:
     def retired(self) -> bool:
         return bool(self.membership and self.membership.retired)
 
+    @property
+    def knows_office(self) -> bool:
+        return bool(self.membership and OFFICE_NAME in self.membership.peers.values())
+
     def in_fleet(self) -> tuple[Membership, FleetKey]:
         if not (self.membership and self.key):
             advice = "run `penward fleet create`, or `penward fleet join` with a fleet's key"
@@ -74,33 +81,45 @@ class Member:
         """Terminals that show one `digest` hold the same writers."""
         if not (self.membership and self.key):
             return None
-        heard_at = self.contact.heard_at
         return {
             "id": self.key.id,
             "key": "retired" if self.retired else "unconfirmed" if self.membership.unconfirmed else "current",
-            "digest": f"{self.store.writers.digests.summary().digest:016x}",
+            "keep": "all" if self.keeps_all else "met",
+            "digest": f"{self.replica.tree.summary().digest:016x}",
             "conflicts": self.store.writers.roll.conflict_count(),
-            "last_heard_s": None if heard_at is None else round(time.monotonic() - heard_at),
+            "last_heard_s": _seconds_since(self.contact.heard_at),
+            "office_heard_s": _seconds_since(self.contact.office_at),
             "catching_up_with": self.contact.catching_up_with,
             "unreadable_messages": self.contact.unreadable,
         }
 
     def become(self, membership: Membership) -> None:
-        earlier = self.membership
-        if membership == earlier:
+        self._change(lambda _: membership)
+
+    def reload(self) -> None:
+        """Take up what another process has stored. Only the office's processes share a store."""
+        self._adopt(_membership_of(self.store))
+
+    def _change(self, change: Callable[[Membership], Membership]) -> None:
+        """It is applied to what is stored, so that no process of the office undoes another's new key."""
+        nowhere, salt = Membership(b"", None), self.store.writers.digests.salt
+        if change(self.membership or nowhere) == self.membership:
             return
         try:
             with self.store.transaction():
-                if not earlier or earlier.salt != membership.salt:
+                earlier = _membership_of(self.store) or nowhere
+                membership = change(earlier)
+                if earlier.salt != membership.salt:
                     self.store.writers.join(membership.salt)
                 self.store.put_secret(FLEET, msgspec.msgpack.encode(membership))
         except BaseException:
-            self.store.writers.digests.salt = earlier.salt if earlier else None
+            self.store.writers.digests.salt = salt
             raise
-        self.membership = membership
-        if not earlier or earlier != replace(
-            membership, peers=earlier.peers, revocations=earlier.revocations
-        ):
+        self._adopt(membership)
+
+    def _adopt(self, membership: Membership | None) -> None:
+        earlier, self.membership = self.membership, membership
+        if (earlier and earlier.standing) != (membership and membership.standing):
             self.contact = Contact()
             self.rekeyed()
 
@@ -119,7 +138,7 @@ class Member:
 
     def hello(self, with_peers: bool = False) -> Hello:
         membership, key = self.in_fleet()
-        peers = {membership.public_key: self.terminal} | (membership.peers if with_peers else {})
+        peers = {membership.public_key: name_at(self.terminal)} | (membership.peers if with_peers else {})
         return Hello(key.id, peers, membership.revocations)
 
     def retirement(self, for_name: str | None = None) -> Retired:
@@ -129,37 +148,38 @@ class Member:
     def meet(self, hello: Hello) -> bool:
         """Note who holds the current key, and say whether anyone was new."""
         membership, _ = self.in_fleet()
-        self.become(met := membership.knowing(hello.peers, hello.revocations))
-        return met.peers != membership.peers
+        self._change(
+            lambda now: now.knowing(hello.peers, hello.revocations) if now.key == membership.key else now
+        )
+        return self.in_fleet()[0].peers != membership.peers
 
     def hear_retirement(self, under: FleetKey, retired: Retired) -> None:
         membership, _ = self.in_fleet()
-        self.become(told := membership.told_of_retirement(under, retired.giver, retired.grants))
+        self._change(lambda now: now.told_of_retirement(under, retired.giver, retired.grants))
+        told, _ = self.in_fleet()
         if told.retired and not membership.retired:
             log.error("%s", RETIRED)
         elif told.secret != membership.secret:
             log.info("a terminal was revoked, and this one has the fleet's new key")
 
-    def held(self, key: bytes) -> Held:
-        records, tag = self.store.writers.records, self.store.vault.tag(key)
-        record = entry.record if (entry := records.salvage(tag)) else Record()
-        return key, record, record.attachments - records.held(tag)
-
     def offer(self, held: Iterable[Held]) -> list[Change]:
-        """Changes for a terminal that holds these records: as many as fit in a batch, from the first."""
-        changes, size, writers = [], 0, self.store.writers
-        for key, theirs, they_lack in held:
-            entry = writers.records.salvage(self.store.vault.tag(key)) or Entry(key, None, Record())
-            changes.append(writers.offer(entry, theirs, they_lack))
+        """Changes for a member that holds these records: as many as fit in a batch, from the first."""
+        changes, size = [], 0
+        for theirs in held:
+            changes.append(self.replica.offer(theirs))
             if (size := size + len(msgspec.msgpack.encode(changes[-1]))) >= BATCH_BYTES:
                 break
         return changes
 
-    def receive(self, changes: Iterable[Change], whole_only: bool = False) -> int:
-        """Merge what another terminal knows, and count the records that changed."""
-        # No disk sync: what a power cut takes is fetched again.
-        with self.store.transaction(durable=False):
-            return sum(self.store.writers.merge(change, whole_only) for change in changes)
+    def receive(self, changes: Sequence[Change], whole_only: bool = False) -> int:
+        """Merge what another member knows, and count the records that changed."""
+        if len(sound := [change for change in changes if change.is_sound]) < len(changes):
+            self.contact.unreadable += 1
+        return self.replica.receive(sound, whole_only)
+
+
+def _seconds_since(then: float | None) -> int | None:
+    return None if then is None else round(time.monotonic() - then)
 
 
 def _membership_of(store: Store) -> Membership | None:

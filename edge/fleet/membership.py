@@ -5,7 +5,8 @@ has the new fleet key hands it to any other that it knows and that was not revok
 """
 
 import os
-from typing import Self
+import time
+from typing import NamedTuple, Self
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -17,7 +18,11 @@ from penward.edge.store.vault import KEY_BYTES, Vault
 
 FORMER_KEYS = 16  # listened to, so a terminal may miss this many changes of key and still be told
 
-Revocation = tuple[str, str]  # a terminal's name, and the id of the last key that it was given
+
+class Revocation(NamedTuple):
+    name: str
+    identities: tuple[bytes, ...]  # the public keys that the revoker knew it by
+    at_ms: int
 
 
 class Handover(Struct, frozen=True, array_like=True):
@@ -33,6 +38,7 @@ class Membership(Struct, frozen=True):
     secret: bytes | None
     identity: bytes = b""  # the private X25519 key
     peers: dict[bytes, str] = {}  # names, by public key
+    met_at_ms: dict[bytes, int] = {}  # when this terminal first heard of each
     former: tuple[bytes, ...] = ()  # secrets that were retired, oldest first
     revocations: frozenset[Revocation] = frozenset()
     retired: bool = False  # the fleet has a newer key, and has not given it to this terminal
@@ -45,11 +51,18 @@ class Membership(Struct, frozen=True):
         if same_fleet.secret == key.secret and not same_fleet.unconfirmed:
             return same_fleet
         former = _retiring(key.secret, *same_fleet.former, same_fleet.secret)
-        return cls(key.salt, key.secret, os.urandom(KEY_BYTES), {}, former, same_fleet.revocations)
+        return cls(
+            key.salt, key.secret, os.urandom(KEY_BYTES), former=former, revocations=same_fleet.revocations
+        )
 
     @property
     def key(self) -> FleetKey | None:
         return FleetKey(self.salt, self.secret) if self.secret else None
+
+    @property
+    def standing(self) -> tuple[object, ...]:
+        """Its keys, and what it may do with them."""
+        return self.salt, self.secret, self.identity, self.former, self.retired, self.unconfirmed
 
     @property
     def former_keys(self) -> list[FleetKey]:
@@ -61,11 +74,17 @@ class Membership(Struct, frozen=True):
 
     def knowing(self, peers: dict[bytes, str], revocations: frozenset[Revocation]) -> Self:
         """With what was said under the current key. A key keeps the first name that it was known by."""
-        others = {public: name for public, name in peers.items() if public != self.public_key}
-        return replace(self, peers=others | self.peers, revocations=self.revocations | revocations)
+        new = peers.keys() - self.peers.keys() - {self.public_key}
+        return replace(
+            self,
+            peers=self.peers | {public: peers[public] for public in new},
+            met_at_ms=self.met_at_ms | dict.fromkeys(new, _now_ms()),
+            revocations=self.revocations | revocations,
+        )
 
     def revoking(self, name: str) -> Self:
-        revocation = name, FleetKey(self.salt, self.secret or b"").id
+        identities = tuple(public for public, known in self.peers.items() if known == name)
+        revocation = Revocation(name, identities, max([_now_ms(), *self.met_at_ms.values()]))
         return self._succeeded_by(Handover(os.urandom(KEY_BYTES), (), frozenset({revocation})))
 
     def grants(self, name: str | None = None) -> dict[bytes, bytes]:
@@ -98,11 +117,24 @@ class Membership(Struct, frozen=True):
         return self._succeeded_by(Handover(winner, (*theirs.former, theirs.secret), revoked))
 
     def _succeeded_by(self, handover: Handover) -> Self:
-        shut_out = {name for name, _ in handover.revocations - self.revocations}
+        """A lost terminal may have come to this one under a new name or identity, while this one was behind.
+
+        So whoever was first met after the revocation is forgotten too, until they speak under the new key.
+        """
+        revoked = handover.revocations - self.revocations
+        peers = {
+            public: name
+            for public, name in self.peers.items()
+            if not any(
+                name == each.name or public in each.identities or self.met_at_ms[public] > each.at_ms
+                for each in revoked
+            )
+        }
         return replace(
             self,
             secret=handover.secret,
-            peers={public: name for public, name in self.peers.items() if name not in shut_out},
+            peers=peers,
+            met_at_ms={public: self.met_at_ms[public] for public in peers},
             former=_retiring(handover.secret, *self.former, *handover.former, self.secret),
             revocations=self.revocations | handover.revocations,
             retired=False,
@@ -112,6 +144,10 @@ class Membership(Struct, frozen=True):
         """Only the two members can seal or open with it, so a grant also proves who gave it."""
         ours = X25519PrivateKey.from_private_bytes(self.identity)
         return Vault(ours.exchange(X25519PublicKey.from_public_bytes(public)))
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 10**6
 
 
 def _retiring(current: bytes, *secrets: bytes | None) -> tuple[bytes, ...]:

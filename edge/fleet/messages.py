@@ -5,9 +5,13 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from penward.edge.fleet.membership import Revocation
+from penward.edge.fleet.replica import Held
+from penward.edge.settings import FLEET_TOPICS
 from penward.edge.store.digests import Summary
-from penward.edge.store.record import Record
 from penward.edge.store.records import Change
+
+# Head office's address, which no terminal may take. Each of its processes is also OFFICE/something.
+OFFICE, OFFICE_NAME = FLEET_TOPICS, "head office"
 
 PublicKey = Annotated[bytes, Meta(min_length=32, max_length=32)]
 
@@ -63,12 +67,58 @@ class Keys(_Body, frozen=True):
 class AskChanges(_Body, frozen=True):
     """The answer covers as many of these as fit, from the first."""
 
-    held: list[tuple[bytes, Record, set[bytes]]]
+    held: list[Held]
 
 
-Question = AskGroups | AskKeys | AskChanges
-Answer = Groups | Keys | Changes
+class AskWriter(_Body, frozen=True):
+    """For a writer's whole record. If nobody is enrolled so, one whose name looks the same comes too."""
+
+    name: str
+
+
+class AskNews(_Body, frozen=True):
+    """The office numbers its changes. The asker has taken in all that concern it, up to `after`."""
+
+    after: int | None
+    erasures_only: bool
+
+
+class News(_Body, frozen=True):
+    """The records that changed, up to a number."""
+
+    digests: dict[bytes, int]
+    up_to: int
+    latest: int
+    resumed: bool  # false if the office does not know the asker's number, as after it was restored
+    address: str  # of this process. A question in several parts must reach one process
+
+
+class AskDigests(_Body, frozen=True):
+    keys: list[bytes]
+
+
+class AskHeld(_Body, frozen=True):
+    keys: list[bytes]
+
+
+class Holdings(_Body, frozen=True):
+    held: list[Held]
+
+
+class Take(_Body, frozen=True):
+    """The answer has their digests, once they are committed."""
+
+    changes: list[Change]
+
+
+PeerQuestion = AskGroups | AskKeys | AskChanges
+Question = PeerQuestion | AskWriter | AskNews | AskDigests | AskHeld | Take  # the rest are for the office
+Answer = Groups | Keys | Changes | News | Holdings
 Body = Hello | Retired | Beacon | Question | Answer
+
+
+def name_at(address: str) -> str:
+    return OFFICE_NAME if address.startswith(f"{OFFICE}/") else address
 
 
 class Envelope(Struct, frozen=True, array_like=True):

@@ -118,6 +118,10 @@ class Service:
 
     async def _handle(self, call: Call[Any]) -> Response:
         try:
+            if not self.terminal.fleet.keeps_all:
+                from penward.edge.service.fetching import fetch_writer  # it loads the MQTT client
+
+                await fetch_writer(call)
             return success(call.request.id, call.action, await handler_of(call.action).handle(call))
         except Refusal as error:
             refusal = error

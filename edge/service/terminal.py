@@ -29,7 +29,7 @@ class Terminal:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
-        self.fleet = Member(store, settings.terminal)
+        self.fleet = Member(store, settings.terminal, keeps_all=settings.fleet.keep == "all")
         self.pad = Pad(settings.pad)
         self.worker = Worker()
         self.wall_clock = WallClock()

@@ -7,6 +7,7 @@ fleet keeps the tree.
 import hmac
 from typing import NamedTuple
 
+from penward.edge.protocol.events import Event
 from penward.edge.store.database import Database
 from penward.edge.store.record import Record, fingerprint
 
@@ -19,26 +20,42 @@ class Summary(NamedTuple):
     age: int  # never falls, so of two terminals that differ, the one with less should ask
 
 
+def summary_of(key: bytes, record: Record, missing: set[bytes]) -> Summary:
+    """Attachments that are `missing` change the digest, so the next exchange fetches them."""
+    if record == Record():
+        return Summary(0, 0)
+    digest = int.from_bytes(fingerprint(key, record, sorted(missing))) % 2**_DIGEST_BITS
+    return Summary(digest, record.clock // 1000)
+
+
+def bucket_of(salt: bytes, key: bytes) -> int:
+    return int.from_bytes(hmac.digest(salt, key, "sha256")[:2]) % FAN_OUT**2
+
+
 class Digests:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.salt: bytes | None = None  # the fleet's
+        self.touched: Event[[bytes]] = Event()  # with a record's key, before the commit
 
     def clear(self) -> None:
         self._database.rows("DELETE FROM digests")
         self._database.rows("DELETE FROM buckets")
 
     def put(self, key: bytes, tag: bytes, record: Record, missing: set[bytes]) -> None:
-        """Attachments that are `missing` change the digest, so the next exchange fetches them."""
         if self.salt is None:
             return
-        bucket, age = self._bucket(key), record.clock // 1000
-        digest = int.from_bytes(fingerprint(key, record, sorted(missing))) % 2**_DIGEST_BITS
+        bucket, (digest, age) = bucket_of(self.salt, key), summary_of(key, record, missing)
         held = self._database.rows(
             "SELECT digest, age FROM digests WHERE bucket = ? AND tag = ?", bucket, tag
         )
         old_digest, old_age = held[0] if held else (0, 0)
-        self._database.rows("INSERT OR REPLACE INTO digests VALUES (?, ?, ?, ?)", bucket, tag, digest, age)
+        if digest:
+            insert = "INSERT OR REPLACE INTO digests VALUES (?, ?, ?, ?)"
+            self._database.rows(insert, bucket, tag, digest, age)
+            self.touched(key)
+        else:
+            self._database.rows("DELETE FROM digests WHERE bucket = ? AND tag = ?", bucket, tag)
         self._database.rows(
             "INSERT INTO buckets VALUES (?1, ?2, ?3) ON CONFLICT (bucket) "
             "DO UPDATE SET digest = (digest | ?2) - (digest & ?2), age = age + ?3",  # SQLite has no XOR
@@ -63,8 +80,5 @@ class Digests:
 
     def of_record(self, key: bytes, tag: bytes) -> int | None:
         query = "SELECT digest FROM digests WHERE bucket = ? AND tag = ?"
-        digest: int | None = self._database.value(query, self._bucket(key), tag)
+        digest: int | None = self._database.value(query, bucket_of(self.salt or b"", key), tag)
         return digest
-
-    def _bucket(self, key: bytes) -> int:
-        return int.from_bytes(hmac.digest(self.salt or b"", key, "sha256")[:2]) % FAN_OUT**2

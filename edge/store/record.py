@@ -11,6 +11,7 @@ only what nothing else can: whether an enrolment that never heard of an erasure 
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -29,6 +30,7 @@ WINDOWS: dict[Window, tuple[int, int]] = {
     "accepts": (100, 40),
     "rejects": (FINAL_REJECTS + 20, 20),
 }
+FIRST_DATED_STAMP = 10**10  # those made up for what release 0.1.0 stored are all lower
 FINGERPRINT_BYTES = 8  # each need only differ from the few hundred others of its writer
 
 
@@ -104,7 +106,7 @@ class Record(Struct, frozen=True, array_like=True):
     def rivals(self) -> list[Version]:
         """In a conflict, the enrolments that were made apart under this name, which may be two people's."""
         modelled = [each for each in self.versions if each.basis.model]
-        return modelled if not all(_same_hand(each, modelled[0]) for each in modelled) else []
+        return [] if all(_same_hand(*pair) for pair in combinations(modelled, 2)) else modelled
 
     @property
     def model(self) -> bytes:
@@ -155,6 +157,10 @@ class Record(Struct, frozen=True, array_like=True):
         replaced = tuple(sorted(set(self.replaced) - set(other.replaced)))
         return Record(self.clock, self.erased_at, replaced, tuple(versions))
 
+    def owed_to(self, other: "Record", it_lacks: Iterable[bytes]) -> set[bytes]:
+        """The attachments that must go with `beyond`."""
+        return merge(other, self).attachments - other.attachments.difference(it_lacks)
+
     # Changes to it, each a record to merge
 
     def stamp(self, date_ms: int) -> int:
@@ -198,20 +204,28 @@ def merge(ours: Record, theirs: Record) -> Record:
 
 
 def _merged(ours: Version, theirs: Version) -> Version:
-    marks = (_latest(ours.marks(window), theirs.marks(window), size) for window, (size, _) in WINDOWS.items())
+    marks = (_latest(ours.marks(window), theirs.marks(window), window) for window in WINDOWS)
     return Version(ours.id, ours.began, max(ours.basis, theirs.basis), *marks)
 
 
-def _latest(ours: tuple[Mark, ...], theirs: Sequence[Mark], size: int) -> tuple[Mark, ...]:
+def _latest(ours: tuple[Mark, ...], theirs: Sequence[Mark], window: Window) -> tuple[Mark, ...]:
     """A withdrawn mark keeps its place until newer ones push it out, so no old copy can bring it back."""
     if not theirs:
         return ours
-    last_revisions = {mark[:3]: mark for mark in sorted((*ours, *theirs))}
-    return tuple(last_revisions.values())[-size:]
+    marks = tuple({mark[:3]: mark for mark in sorted((*ours, *theirs))}.values())
+    size, _ = WINDOWS[window]
+    # An update of release 0.1.0 is inside the enrolment's model, so its withdrawal must last as long.
+    lasting = (mark for mark in marks[:-size] if window == "updates" and mark.stamp < FIRST_DATED_STAMP)
+    return (*lasting, *marks[-size:])
 
 
 def _same_hand(one: Version, other: Version) -> bool:
-    return one.id == other.id or one.basis.model == other.basis.model
+    ours, theirs = one.basis, other.basis
+    if ours.model == theirs.model:
+        return True
+    # All that gather captures under one name have one id, so only a shared capture shows one person.
+    gathered_apart = ours.captures and theirs.captures and set(ours.captures).isdisjoint(theirs.captures)
+    return one.id == other.id and not gathered_apart
 
 
 def _union(ours: Iterable[bytes], theirs: Iterable[bytes]) -> tuple[bytes, ...]:

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from penward.edge.store.database import DamageError, Database
-from penward.edge.store.record import Record
+from penward.edge.store.record import Record, merge
 from penward.edge.store.vault import Vault
 
 Table = Literal["records", "withdrawals"]
+
+_LAST_STAMP = 2**47  # in the year 6429
 
 
 def key_of(name: str) -> bytes:
@@ -23,6 +25,10 @@ class Entry(NamedTuple):
     name: str | None  # None once erased
     record: Record
 
+    def merging(self, name: str | None, other: Record) -> "Entry":
+        record = merge(self.record, other)
+        return Entry(self.key, (self.name or name) if record.versions else None, record)
+
 
 class Change(msgspec.Struct, frozen=True, array_like=True):
     """A record, or part of one, with the attachments that its receiver may lack."""
@@ -31,6 +37,14 @@ class Change(msgspec.Struct, frozen=True, array_like=True):
     name: str | None
     record: Record
     attachments: dict[bytes, bytes] = {}
+
+    @property
+    def is_sound(self) -> bool:
+        """No terminal makes any other, and merging one could leave a record that no erasure ends."""
+        record = self.record
+        stamps = [0, record.erased_at, record.clock, *(version.began for version in record.versions)]
+        is_named = key_of(self.name) == self.key if self.name else not record.versions
+        return is_named and min(stamps) == 0 and max(stamps) == record.clock < _LAST_STAMP
 
 
 _decode = msgspec.msgpack.Decoder(Entry).decode
@@ -74,6 +88,13 @@ class Records:
             self._database.rows("DELETE FROM templates WHERE tag = ?", tag)  # it may hold what was withdrawn
             insert = "INSERT OR REPLACE INTO withdrawals (at, tag, entry) VALUES (?, ?, ?)"
             self._database.rows(insert, self._database.clock.now(), tag, sealed)
+
+    def has(self, tag: bytes) -> bool:
+        return bool(self._database.value("SELECT 1 FROM records WHERE tag = ?", tag))
+
+    def delete(self, tag: bytes) -> None:
+        for table in ("records", "withdrawals", "attachments", "templates"):
+            self._database.rows(f"DELETE FROM {table} WHERE tag = ?", tag)
 
     def template(self, tag: bytes) -> bytes | None:
         """The model that was last worked out from the record, unless it is damaged."""

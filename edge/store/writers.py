@@ -12,13 +12,13 @@ from penward.edge.protocol.events import Event
 from penward.edge.store.answers import request_key
 from penward.edge.store.database import DamageError, Database
 from penward.edge.store.digests import Digests
-from penward.edge.store.record import WINDOWS, Basis, Mark, Record, Window, erasure, fingerprint, merge
+from penward.edge.store.record import FIRST_DATED_STAMP as FIRST_DATED_STAMP
+from penward.edge.store.record import WINDOWS, Basis, Mark, Record, Window, erasure, fingerprint
 from penward.edge.store.records import Change, Entry, Records, key_of
 from penward.edge.store.roll import Roll
 from penward.edge.store.vault import Vault
 
 REQUEST_BYTES, _TERMINAL_BYTES = 8, 4  # of a mark's `decision`
-FIRST_DATED_STAMP = 10**10  # those made up for what release 0.1.0 stored are all lower
 
 
 class StoredModel(msgspec.Struct, frozen=True):
@@ -120,7 +120,7 @@ class Writers:
 
     def offer(self, entry: Entry, theirs: Record, they_lack: Iterable[bytes] = ()) -> Change:
         """What a store that holds the other record needs of this one."""
-        lacking = merge(theirs, entry.record).attachments - theirs.attachments.difference(they_lack)
+        lacking = entry.record.owed_to(theirs, they_lack)
         attachments = self.records.attachments(self._vault.tag(entry.key), lacking)
         return Change(entry.key, entry.name, entry.record.beyond(theirs), attachments)
 
@@ -195,12 +195,11 @@ class Writers:
             entry, sound = self.records.get(tag), True
         except DamageError:
             entry, sound = self.records.salvage(tag), False
-        _, name, earlier = entry or Entry(change.key, None, Record())
-        record = merge(earlier, change.record)
-        name = name or change.name
-        if name and any(version.began < FIRST_DATED_STAMP for version in record.versions):
-            record = merge(record, erasure(self._released_erasure(name)))
-        name = name if record.versions else None
+        entry = entry or Entry(change.key, None, Record())
+        earlier, entry = entry.record, entry.merging(change.name, change.record)
+        if entry.name and any(version.began < FIRST_DATED_STAMP for version in entry.record.versions):
+            entry = entry.merging(None, erasure(self._released_erasure(entry.name)))
+        _, name, record = entry
         needed, held = record.attachments, self.records.held(tag)
         offered = needed & change.attachments.keys()
         arrived = offered - self.records.attachments(tag, offered & held).keys()
@@ -214,7 +213,7 @@ class Writers:
             self.records.attach(tag, new, change.attachments[new])
         replaced = record.replaced != earlier.replaced or _basis_lost(earlier, record)
         withdrew = record.erased_at != earlier.erased_at or replaced or _undone(record) != _undone(earlier)
-        self.records.put(tag, Entry(change.key, name, record), withdrew)
+        self.records.put(tag, entry, withdrew)
         self.digests.put(change.key, tag, record, missing)
         self._index_marks(tag, earlier, record)
         if erased := record.erases(earlier):
@@ -229,6 +228,19 @@ class Writers:
         else:
             self.roll.strike(tag)
         return True
+
+    def note_met(self, name: str) -> None:
+        """Keep an empty record, so that a terminal which keeps only whom it has met hears of this name."""
+        if not self.records.has(tag := self.tag(name)):
+            self.records.put(tag, Entry(key_of(name), None, Record()), withdrew=False)
+
+    def let_go(self, entry: Entry) -> None:
+        """Drop a record that head office holds. This is no erasure, and nobody else hears of it."""
+        tag = self._vault.tag(entry.key)
+        self.records.delete(tag)
+        self.digests.put(entry.key, tag, Record(), set())
+        self._index_marks(tag, entry.record, Record())
+        self.roll.strike(tag)
 
     def drop_damaged(self, entry: Entry) -> tuple[set[bytes], set[bytes]]:
         """Drop damaged attachments, so that a peer sends them again. Gives those, and all that lack."""

@@ -14,7 +14,7 @@ from penward.edge.fleet.membership import Membership
 from penward.edge.fleet.messages import AskGroups, Changes, Groups, Keys
 from penward.edge.store import record as record_module
 from penward.edge.store import writers as writers_module
-from penward.edge.store.record import Record, merge
+from penward.edge.store.record import Basis, Mark, Record, merge
 from penward.edge.store.restore import Restore
 from penward.edge.store.store import Store
 from penward.edge.store.writers import Marking, StoredModel
@@ -209,6 +209,23 @@ def test_any_order_of_changes_partitions_backups_and_restores_ends_the_same(tmp_
         a, b, c = shop.chance.choices(shop.records, k=3)
         assert merge(a, b) == merge(b, a) == merge(merge(a, b), a) == merge(a, b.beyond(a))
         assert merge(merge(a, b), c) == merge(a, merge(b, c))
+
+
+def test_two_people_who_gathered_captures_apart_under_one_name_are_a_conflict():
+    def gathered(stamp, *captures):
+        return Record().enrolment(Basis((1,), b"model %d" % stamp, "till", stamp, "", captures), "gathered")
+
+    assert merge(gathered(1, b"a", b"b", b"c"), gathered(2, b"x", b"y", b"z")).rivals
+    assert not merge(gathered(1, b"a", b"b", b"c"), gathered(2, b"a", b"b", b"z")).rivals
+
+
+def test_an_undone_confirmation_inside_a_released_model_stays_undone_however_much_is_learned():
+    inside = Mark(7, b"sale", b"forged", 0, "confirmed")
+    record = Record().enrolment(Basis((), b"model", "till", 1, confirmed=(inside,)), "sketches")
+    record = merge(record, record.marking(10**12, [("updates", inside.revised(stands=False))]))
+    for stamp in range(10**12, 10**12 + 50):
+        record = merge(record, record.marking(stamp, [("updates", Mark(stamp, b"", b"%d" % stamp))]))
+    assert record.withdrawn == {b"forged"}
 
 
 @pytest.fixture

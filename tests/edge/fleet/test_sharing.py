@@ -270,6 +270,22 @@ def test_a_revocation_gives_the_new_key_to_all_but_the_stolen_terminal(desk, oth
     assert stolen.names() == {"ada"}
 
 
+@pytest.mark.parametrize("disguise", ["name", "identity"])
+def test_a_stolen_terminal_gets_nothing_by_meeting_a_late_member_in_disguise(
+    desk, other, joined, key, disguise
+):
+    stolen = joined("stolen")
+    meet(stolen, desk)
+    desk.ask("fleet/revoke", terminal="stolen")
+    stolen.restart(terminal="till-9")
+    if disguise == "identity":
+        stolen.ask("fleet/leave"), stolen.ask("fleet/join", key=key)
+    take_in(other, exported(stolen))
+    meet(desk, other)
+    assert other.ask("fleet/status")["members"] == ["till-1"]
+    assert take_in(stolen, exported(other)) == "key_retired"
+
+
 def test_a_revoked_terminal_cannot_hand_the_fleet_a_key_of_its_own(desk, other, joined):
     stolen = joined("stolen")
     meet(stolen, desk), meet(stolen, other)

@@ -1,0 +1,155 @@
+"""Head office as a member of the fleet: it holds every writer, and gives terminals those that they lack."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Engine, select
+
+from penward.edge.broker.connection import Broker
+from penward.edge.fleet import exchange, link
+from penward.edge.fleet.member import Member
+from penward.edge.fleet.membership import Membership
+from penward.edge.fleet.messages import (
+    OFFICE,
+    OFFICE_NAME,
+    Answer,
+    AskDigests,
+    AskHeld,
+    AskNews,
+    AskWriter,
+    Changes,
+    Holdings,
+    Keys,
+    News,
+    Question,
+    Take,
+)
+from penward.edge.office.writers_tables import OfficeReplica, OnErased, followers, records
+from penward.edge.protocol.errors import Refusal
+from penward.edge.settings import MqttSettings, Settings
+from penward.edge.store.folder import STORE_FILE
+from penward.edge.store.store import Store
+from penward.edge.store.vault import load_key
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY_S = 0.5  # for a key that `penward fleet join`, or another process, has stored
+
+
+class Erasure(NamedTuple):
+    number: int
+    at_ms: int  # by the clock of the terminal that erased
+    waiting: list[str]  # the terminals that have yet to say that they heard of it
+
+
+def erasures(
+    connection: Connection,
+    terminals: Iterable[str] | None = None,
+    before: int | None = None,
+    limit: int = 100,
+) -> list[Erasure]:
+    """Newest first, and the last of each name. Pass a `number` as `before` for the next page.
+
+    `terminals` are those to ask about. By default they are all that the office has met in the fleet.
+    One that only ever exchanges files cannot say what it has heard, so it stays in `waiting`.
+    """
+    heard = dict(connection.execute(select(followers.c.terminal, followers.c.heard)).tuples().all())
+    names = sorted(heard if terminals is None else terminals)
+    earlier = records.c.erasure.is_not(None) if before is None else records.c.erasure < before
+    query = select(records.c.erasure, records.c.erased_at_ms).where(earlier)
+    return [
+        Erasure(number, at_ms, [name for name in names if heard.get(name, 0) < number])
+        for number, at_ms in connection.execute(query.order_by(records.c.erasure.desc()).limit(limit))
+    ]
+
+
+async def serve(settings: Settings, engine: Engine, on_erased: OnErased = lambda *_: None) -> None:
+    """Run this as one task of each office process, until it is cancelled.
+
+    Import this module before `open_database`, which makes its tables. It has a thread and a connection to the
+    broker of its own, so no till's fetch waits behind other work. It idles until `penward fleet join` has
+    been run with these settings, which needs the state folder's lock: so the office must not hold that.
+
+    `on_erased(connection, key_of(name), erased_at_ms)` is called on that thread, once for each erasure,
+    inside the transaction that stores it.
+    """
+    loop = asyncio.new_event_loop()
+    work = loop.create_task(_serve(settings, OfficeReplica(engine, on_erased)))
+
+    def run() -> None:
+        with suppress(asyncio.CancelledError):
+            loop.run_until_complete(work)
+
+    thread = asyncio.get_running_loop().run_in_executor(None, run)
+    try:
+        await asyncio.shield(thread)
+    finally:
+        loop.call_soon_threadsafe(work.cancel)
+        await asyncio.wait([thread])
+        loop.close()
+
+
+async def _serve(settings: Settings, replica: OfficeReplica) -> None:
+    """The membership is where a terminal's would be: in the state folder's store, which holds no writers."""
+    while not (path := settings.state_dir / STORE_FILE).exists():
+        await asyncio.sleep(LOOK_EVERY_S)
+    with closing(Store(path, load_key(settings.state_dir, may_create=False))) as store:
+        process = secrets.token_hex(4)
+        member = Member(store, f"{OFFICE}/{process}")
+        member.replica = replica
+        broker = Broker(settings.mqtt or MqttSettings(), f"penward-office-{process}")
+        watch = _Watch(member, replica)
+        watch.look()
+        with member.rekeyed.listening(watch.look):
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(broker.run())
+                tasks.create_task(link.serve(member, broker, partial(_answer, member, replica)))
+                while True:
+                    await asyncio.sleep(LOOK_EVERY_S)
+                    with suppress(Refusal):  # the store is busy
+                        member.reload()
+                    watch.look()
+
+
+class _Watch:
+    """Keeps the database in step with the membership, trying again while the database is away."""
+
+    def __init__(self, member: Member, replica: OfficeReplica) -> None:
+        self._member, self._replica = member, replica
+        self._followed: Membership | None = None
+        self._fault = ""
+
+    def look(self) -> None:
+        membership, followed = self._member.membership, self._followed
+        if membership is None or membership == followed:
+            return
+        try:
+            if not followed or followed.key != membership.key:
+                self._replica.unlock(membership)
+            self._replica.expect(set(membership.peers.values()) - {OFFICE_NAME})
+            self._followed, self._fault = membership, ""
+        except Refusal as refusal:
+            if str(refusal) != self._fault:
+                log.error("the office cannot serve writers: %s", refusal)
+            self._followed, self._fault = None, str(refusal)
+
+
+def _answer(member: Member, replica: OfficeReplica, terminal: str, question: Question) -> Answer:
+    match question:
+        case AskWriter(name):
+            return Changes(replica.named(name))
+        case AskNews(after, erasures_only):
+            return News(*replica.news(terminal, after, erasures_only), member.terminal)
+        case AskDigests(keys):
+            return Keys(replica.digests(keys), None)
+        case AskHeld(keys):
+            return Holdings(list(map(replica.held, keys)))
+        case Take(changes):
+            member.receive(changes)
+            return Keys(replica.digests(change.key for change in changes), None)
+    return exchange.answer(member, question)
