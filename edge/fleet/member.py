@@ -98,7 +98,9 @@ class Member:
 
     def reload(self) -> None:
         """Take up what another process has stored. Only the office's processes share a store."""
-        self._adopt(_membership_of(self.store))
+        membership = _membership_of(self.store)
+        self.store.writers.digests.salt = membership.salt if membership else None
+        self._adopt(membership)
 
     def _change(self, change: Callable[[Membership], Membership]) -> None:
         """It is applied to what is stored, so that no process of the office undoes another's new key."""

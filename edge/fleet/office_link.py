@@ -61,6 +61,7 @@ class OfficeLink:
         self._after: int | None = None if self._compares or member.keeps_all else 0
         self._unsettled: set[bytes] = set()  # keys whose records the office may not hold as they are here
         self._strangers: set[bytes] = set()  # from when it kept all, and to be dropped once they are settled
+        self._fetched: set[bytes] = set()  # meanwhile, and so no strangers
         self._compared_at = time.monotonic()
         self._due = asyncio.Event()
         self._patience_s = FIRST_PATIENCE_S
@@ -97,7 +98,7 @@ class OfficeLink:
             raise no_office(name, "the office does not answer") from None
         with self._store.transaction(durable=False):
             for change in fetched.changes:
-                self._strangers.discard(change.key)
+                self._fetched.add(change.key)
                 if change.is_sound:
                     self._store.writers.merge(change)
 
@@ -216,12 +217,13 @@ class OfficeLink:
             self._put_trimmed(b"yes")
 
     def _has_met(self, entry: Entry) -> bool:
-        """Whether they enrolled or signed here."""
+        """Whether they enrolled, signed or were asked for here."""
         terminal, versions = self._member.terminal, entry.record.versions
         marks = (mark for version in versions for window in WINDOWS for mark in version.marks(window))
         ours = terminal_mark(terminal)
         return (
-            any(version.basis.terminal == terminal for version in versions)
+            entry.key in self._fetched
+            or any(version.basis.terminal == terminal for version in versions)
             or any(mark.decision.endswith(ours) for mark in marks)
             or bool(
                 self._store.journal.latest(("decision", "capture"), 1, tag=self._store.vault.tag(entry.key))

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine, select
 
 from penward.edge.broker.connection import Broker
 from penward.edge.fleet import exchange, link
-from penward.edge.fleet.member import Member
+from penward.edge.fleet.member import BATCH_RECORDS, Member
 from penward.edge.fleet.membership import Membership
 from penward.edge.fleet.messages import (
     OFFICE,
@@ -33,6 +33,7 @@ from penward.edge.office.writers_tables import OfficeReplica, OnErased, follower
 from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import MqttSettings, Settings
 from penward.edge.store.folder import STORE_FILE
+from penward.edge.store.record import Record
 from penward.edge.store.store import Store
 from penward.edge.store.vault import load_key
 
@@ -58,7 +59,7 @@ def erasures(
     `terminals` are those to ask about. By default they are all that the office has met in the fleet.
     One that only ever exchanges files cannot say what it has heard, so it stays in `waiting`.
     """
-    heard = dict(connection.execute(select(followers.c.terminal, followers.c.heard)).tuples().all())
+    heard = dict(connection.execute(select(followers.c.terminal, followers.c.heard)).all())
     names = sorted(heard if terminals is None else terminals)
     earlier = records.c.erasure.is_not(None) if before is None else records.c.erasure < before
     query = select(records.c.erasure, records.c.erased_at_ms).where(earlier)
@@ -95,7 +96,7 @@ async def serve(settings: Settings, engine: Engine, on_erased: OnErased = lambda
 
 
 async def _serve(settings: Settings, replica: OfficeReplica) -> None:
-    """The membership is where a terminal's would be: in the state folder's store, which holds no writers."""
+    """The membership is where a terminal's would be: in the state folder's store."""
     while not (path := settings.state_dir / STORE_FILE).exists():
         await asyncio.sleep(LOOK_EVERY_S)
     with closing(Store(path, load_key(settings.state_dir, may_create=False))) as store:
@@ -111,9 +112,24 @@ async def _serve(settings: Settings, replica: OfficeReplica) -> None:
                 tasks.create_task(link.serve(member, broker, partial(_answer, member, replica)))
                 while True:
                     await asyncio.sleep(LOOK_EVERY_S)
-                    with suppress(Refusal):  # the store is busy
+                    with suppress(Refusal):  # the store is busy, or `look` reports what is wrong
                         member.reload()
-                    watch.look()
+                        watch.look()
+                        await _move_in(member)
+
+
+async def _move_in(member: Member) -> None:
+    """`penward fleet import` and `restore` put writers in the state folder's store. Move them on."""
+    store, after = member.store, 0
+    while member.key and (page := store.writers.records.page(after, BATCH_RECORDS)):
+        after, entries = page[-1][0], [entry for _, entry in page if entry]
+        member.receive([store.writers.offer(entry, Record()) for entry in entries])
+        with store.transaction():
+            for entry in entries:
+                if store.writers.records.salvage(store.vault.tag(entry.key)) == entry:
+                    store.writers.let_go(entry)
+        store.database.scrub()
+        await asyncio.sleep(exchange.GAP_S)
 
 
 class _Watch:

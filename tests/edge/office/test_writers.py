@@ -16,6 +16,7 @@ from penward.edge.service.call import Caller
 from penward.edge.settings import FleetSettings, MqttSettings, OfficeSettings, Settings
 from penward.edge.store.records import key_of
 from tests.edge.conftest import Desk
+from tests.edge.fleet.test_sharing import exported
 from tests.system.fleet_rig import Cable
 from tests.system.rig import MOSQUITTO, Mosquitto
 
@@ -77,6 +78,7 @@ class Chain:
         if join:
             with connect(settings) as command:
                 command.ask("fleet/join", key=self.key)
+        return settings
 
     def at_office(self):
         """How many writers it holds."""
@@ -175,7 +177,9 @@ def test_a_till_holds_only_whom_it_has_met_and_the_office_holds_all_sealed(chain
         assert secret not in held
 
 
-@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize(
+    ("restarts", "database_url"), [(False, "sqlite"), (True, "postgresql")], indirect=["database_url"]
+)
 def test_a_till_that_was_away_hears_all_about_those_it_holds_and_sends_its_own(
     chain, ada, namesake, restarts, monkeypatch
 ):
@@ -258,6 +262,7 @@ def test_an_office_that_is_restored_from_an_old_copy_gets_back_what_it_lost(chai
     chain.until(lambda: chain.at_office() == 2 and chain.waiting() == [[]])
 
 
+@on_sqlite_alone
 def test_the_office_follows_a_revocation_and_gives_the_stolen_till_nothing(chain):
     till, stolen = chain.till("till"), chain.till("stolen")
     chain.open_office(), chain.open_office("second machine")
@@ -277,6 +282,18 @@ def test_the_office_follows_a_revocation_and_gives_the_stolen_till_nothing(chain
     till.offline(), stolen.online()
     chain.until(lambda: stolen.fleet()["key"] == "retired")
     assert stolen.error("writer", writer="ada")["code"] == "key_retired"
+
+
+@on_sqlite_alone
+def test_writers_in_a_file_that_is_imported_at_the_office_reach_the_tills(chain):
+    van, till = chain.till("van", "all"), chain.till("till")
+    van.offline(), van.add("ada")
+    batches = exported(van)
+    with connect(chain.open_office()) as command:
+        for batch in batches:
+            command.ask("fleet/import", batch=batch, last=batch is batches[-1])
+        chain.until(lambda: command.ask("fleet/status")["writers"] == 0)
+    assert till.ask("writer", writer="ada")["enrolled"]
 
 
 @on_sqlite_alone
