@@ -6,13 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from penward.models.errors import EnrolmentError
 from penward.models.evaluation.dataset import Dataset
 from penward.models.evaluation.draws import KINDS, FieldProtocol, draw_enrolments
 from penward.models.preprocess.thinning import thinned
 from penward.models.signature import Floats, Signature
 from penward.models.verdict import LEAST_RATE, MOST_RATE, TemplateUpdate, false_accept_rate
-from penward.models.verifier.enrolment import enrol
+from penward.models.verifier.enrolment import unchecked_model
 from penward.models.verifier.model import WriterModel
 from penward.models.verifier.template import FEWEST_REFERENCES, pack_ink
 from penward.models.verifier.weights import USUAL_REFERENCES, Calibration, Weights
@@ -43,10 +42,7 @@ def gather(dataset: Dataset, weights: Weights) -> Trials:
 
     for name, protocol, count, draws in _ENROLMENTS:
         for each in draw_enrolments(dataset, protocol, draws=draws, seed=_SEED, references=count):
-            try:
-                model = enrol([dataset.signatures[index] for index in each.references], weights=weights)
-            except EnrolmentError:
-                continue
+            model = unchecked_model(*each.signatures(dataset.signatures), True, weights)
             queries = [(dataset.signatures[at], kind) for at, kind in each.trials if kind != "random"]
             note(name, model, queries)
             if name == "one visit":

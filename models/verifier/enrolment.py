@@ -31,11 +31,19 @@ def enrol(
 
     With `prune=False` it keeps every feature, and every kernel whose channels the references have.
     """
-    from penward.models.verifier.selection import hyperplanes, select  # loads cvxopt
-
     _check(references)
     _check_forgeries(forgeries, references)
-    weights = weights or shipped()
+    model = unchecked_model(references, forgeries, prune, weights or shipped())
+    check_against_strangers(model)
+    return model
+
+
+def unchecked_model(
+    references: Sequence[Signature], forgeries: Sequence[Signature], prune: bool, weights: Weights
+) -> WriterModel:
+    """Training calls this before there are thresholds to check a model with."""
+    from penward.models.verifier.selection import hyperplanes, select  # loads cvxopt
+
     anchor = most_typical(references)
     order = [anchor, *(index for index in range(len(references)) if index != anchor)]
     pack = partial(pack_ink, tilt=bool(forgeries) or not prune)
@@ -56,9 +64,7 @@ def enrol(
         for distance, index in sorted(zip(distances, order, strict=True), reverse=True)
         if distance > weights.calibration.outlying or index in alone
     ]
-    model = WriterModel(template, weights, outliers)
-    check_against_strangers(model)
-    return model
+    return WriterModel(template, weights, outliers)
 
 
 def _check_forgeries(forgeries: Sequence[Signature], references: Sequence[Signature]) -> None:

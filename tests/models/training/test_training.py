@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,8 @@ from penward.models.evaluation.folds import FOLDS, held_out
 from penward.models.evaluation.profile import checksum
 from penward.models.evaluation.protocols import run_protocol
 from penward.models.synthesis import SyntheticWriter
-from penward.models.training.calibration import calibrate
+from penward.models.training.calibration import calibrate, gather
+from penward.models.verifier.weights import Calibration, shipped
 from tests.models.svc import svc_writers
 
 
@@ -62,6 +65,11 @@ def test_calibration_lets_in_the_stated_shares_for_every_kind_of_model():
         forged = rng.normal(0.17 - nearer[name], 0.1, count) + calibration.offset(references, False, thinned)
         for rate in (0.005, 0.03, 0.1):
             assert np.mean(forged <= calibration.limit(rate)) == pytest.approx(rate, rel=0.3)
+
+
+def test_weights_that_have_no_thresholds_yet_can_be_calibrated():
+    calibration = calibrate([gather(synthetic(1), replace(shipped(), calibration=Calibration()))])
+    assert -1 < calibration.limit(0.005) < calibration.limit(0.1) < calibration.unlike < 1
 
 
 def test_every_writer_is_held_out_once():
