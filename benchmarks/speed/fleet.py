@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.shop import stock
@@ -19,6 +20,7 @@ TRIALS = 5
 REGULARS = 100  # who take turns to sign during the intake, so that none repeats a signature
 BETWEEN_SALES_S = 0.05
 IDLE_S = 9
+SALES = 40
 
 _WRITER = SyntheticWriter(1)
 _REFERENCES = [_WRITER.genuine(number) for number in range(5)]
@@ -76,10 +78,17 @@ def _traffic(near: Terminal, listener: Listener) -> Iterator[Row]:
 
     for what, change in (
         ("an enrolment", lambda: _enrol(near, "spender")),
-        ("an accept", lambda: _verify(near, "spender", _WRITER, 10)),
         ("a reject", lambda: _verify(near, "spender", SyntheticWriter(500), 0)),
     ):
         yield Row(f"Fleet: message for {what}", max(sizes(change, 0.2)), "bytes")
+    # Enough sales to fill a record, since the message must not grow with it.
+    taught = []
+    for number in range(10, 10 + SALES):
+        learned = _learned(near)
+        size = max(sizes(partial(_verify, near, "spender", _WRITER, number), 0.1))
+        taught += [size] * (_learned(near) != learned)
+    beside = f"the largest of {len(taught)}, in {SALES} sales"
+    yield Row("Fleet: message for a learned accept", max(taught), "bytes", at_most=3000, beside=beside)
     beacons = sizes(lambda: None, IDLE_S)
     yield Row(
         "Fleet: idle traffic", sum(beacons) / IDLE_S, "bytes/s", beside=f"beacons of {max(beacons)} bytes"
@@ -118,6 +127,10 @@ def _intake(old: Terminal, new: Terminal, till: Subscriber, cable: Cable) -> Ite
     yield Row(f"Fleet: processor, idle with {WRITERS:,} writers", idle, "%", at_most=0.2)
     new.stop()
     yield Row("Fleet: storage for a writer", (_stored(new) - stored) / WRITERS / 1000, "KB")
+
+
+def _learned(terminal: Terminal) -> object:
+    return terminal.ask("model", writer="spender")
 
 
 def _stored(terminal: Terminal) -> int:

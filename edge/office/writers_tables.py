@@ -249,34 +249,33 @@ class OfficeReplica:
             return None
         return _Merged(earlier.record, entry, arrived, held - needed, missing)
 
+    def row(self, entry: Entry, missing: set[bytes], number: int) -> dict[str, Any]:
+        vault, (key, name, record) = self.vault, entry
+        tag = vault.tag(key)
+        return summary_of(key, record, missing)._asdict() | {
+            "tag": tag,
+            "bucket": bucket_of(self._salt, key),
+            "change": number,
+            "erased_at_ms": record.erased_at,
+            "skeleton": name and self._skeleton(name),
+            "sealed_key": vault.seal(b"key" + tag, key),
+            "sealed_entry": vault.seal(b"record" + tag, msgspec.msgpack.encode(entry)),
+        }
+
     def _put(self, connection: Connection, merged: _Merged, number: int) -> None:
-        vault, (key, name, record) = self.vault, merged.entry
-        tag, bucket = vault.tag(key), bucket_of(self._salt, key)
-        digest, age = summary_of(key, record, merged.missing)
+        vault, (key, _, record), row = (
+            self.vault,
+            merged.entry,
+            self.row(merged.entry, merged.missing, number),
+        )
+        if record.erased_at > merged.earlier.erased_at:
+            row["erasure"] = number
+        tag, bucket = row["tag"], row["bucket"]
         old_digest, old_age = connection.execute(_SUMMARY, {"tag": tag}).first() or (0, 0)
-        all_digests, all_ages = connection.execute(_BUCKET, {"bucket": bucket}).first() or (0, 0)
-        _replace(
-            connection,
-            buckets,
-            bucket=bucket,
-            digest=all_digests ^ old_digest ^ digest,
-            age=all_ages - old_age + age,
-        )
-        erased = record.erased_at > merged.earlier.erased_at
-        _replace(
-            connection,
-            records,
-            tag=tag,
-            bucket=bucket,
-            digest=digest,
-            age=age,
-            change=number,
-            erased_at_ms=record.erased_at,
-            skeleton=name and self._skeleton(name),
-            sealed_key=vault.seal(b"key" + tag, key),
-            sealed_entry=vault.seal(b"record" + tag, msgspec.msgpack.encode(merged.entry)),
-            **({"erasure": number} if erased else {}),
-        )
+        digest, age = connection.execute(_BUCKET, {"bucket": bucket}).first() or (0, 0)
+        digest, age = digest ^ old_digest ^ row["digest"], age - old_age + row["age"]
+        _replace(connection, buckets, bucket=bucket, digest=digest, age=age)
+        _replace(connection, records, **row)
         if merged.gone:
             gone = attachments.c.fingerprint.in_(merged.gone)
             connection.execute(attachments.delete().where(attachments.c.tag == tag, gone))
