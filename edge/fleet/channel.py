@@ -81,7 +81,8 @@ class Channel:
     ) -> Answer:
         """With `again_s`, it is repeated that often, and the first answer to any of them counts."""
         number = os.urandom(8)
-        answer = self._awaited[number] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._awaited[number] = answer
         try:
             async with asyncio.timeout(timeout_s):
                 while not answer.done():
