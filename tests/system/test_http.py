@@ -178,14 +178,14 @@ def test_progress_streams_and_the_buttons_work_from_another_connection(api):
 
 
 def test_a_client_that_goes_away_cancels_its_own_capture_and_no_other(api):
-    request = {"id": "gone", "writer": "ada", "timeout_s": 600}
+    request = {"id": 2**53 - 1, "writer": "ada", "timeout_s": 600}
     with api.events("verify", **request) as (_, events):
         next(events)
         with closing(api.connect()) as repeat:
             repeat.request("POST", "/v1/verify", json.dumps(request), {"Authorization": f"Bearer {TOKEN}"})
             api.post("status")
         api.post("status")
-        assert api.post("clear", id="gone") == {}
+        assert api.post("clear", id=request["id"]) == {}
     assert api.post("verify", 409, **request)["code"] == "cancelled"
 
 

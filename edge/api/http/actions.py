@@ -61,7 +61,7 @@ class _Asking:
     def __init__(self, service: Service, action: str, payload: bytes, caller: Caller) -> None:
         self.events: asyncio.Queue[tuple[str, dict[str, Any]]] = asyncio.Queue()
         self._terminal = service.terminal
-        self._id = requests.salvage_id(payload)
+        self._id = _id_in(payload)
         self._owns_capture = self._left = False
         self.answer = asyncio.create_task(self._ask(service, action, payload, caller))
 
@@ -87,6 +87,17 @@ class _Asking:
             self.leave()  # the client went before the request had taken the pad
         else:
             self.events.put_nowait(("progress", progress))
+
+
+class _Identified(msgspec.Struct):
+    id: str | int
+
+
+def _id_in(payload: bytes) -> str | int | None:
+    try:
+        return msgspec.json.decode(payload, type=_Identified).id
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None  # the service refuses it, and says why
 
 
 async def _read(request: web.Request, body: bytearray, large_turn: asyncio.Lock) -> None:

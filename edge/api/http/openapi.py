@@ -143,7 +143,7 @@ def _request(action: str) -> type:
         if each.name not in _COMMAND_LINES_OWN
     ]
     name = f"{action.title()}Request"
-    return msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)  # type: ignore[arg-type]
+    return msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
 
 
 def _response(action: str, answer: type) -> Schema:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import (
@@ -67,7 +67,7 @@ def _labelled(
     name: str,
     meaning: str,
     label: str,
-    values: Mapping[str, float],
+    values: Mapping[Any, float],
 ) -> Metric:
     family = kind(name, meaning, labels=[label])
     for key, value in values.items():
