@@ -1,14 +1,13 @@
 """A verification through HTTP beside MQTT, on one daemon, from the request to its response."""
 
 import json
-import time
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
 
 from benchmarks.speed.shop import TimingTill, model_of, stock, timing_till
 from penward.edge.cli.bench.gauges import memory_mb, percentile_ms, seconds
@@ -50,9 +49,10 @@ def rows(folder: Path) -> Iterator[Row]:
 
 
 def _by_http(link: HTTPConnection, writer: str, ink: str) -> None:
-    answer = _post(link, f'{{"id": "{uuid.uuid4().hex}", "writer": "{writer}", "signature": {ink}}}'.encode())
-    if answer["outcome"] == "retry" or answer["reason"] == "replay":
-        raise RuntimeError(f"this is not the work that was to be timed: {answer}")
+    body = f'{{"id": "{uuid.uuid4().hex}", "writer": "{writer}", "signature": {ink}}}'
+    response = json.loads(_post(link, body.encode())[1])
+    if "error" in response or response["data"]["score"] is None or response["data"]["reason"] == "replay":
+        raise RuntimeError(f"this is not the work that was to be timed: {response}")
 
 
 def _by_mqtt(till: TimingTill, writer: str, ink: str) -> None:
@@ -60,24 +60,25 @@ def _by_mqtt(till: TimingTill, writer: str, ink: str) -> None:
     till.next("data")
 
 
-def _post(link: HTTPConnection, *pieces: bytes) -> dict[str, Any]:
+def _post(link: HTTPConnection, *pieces: bytes) -> tuple[int, bytes]:
     headers = {"Authorization": f"Bearer {_TOKEN}", "Content-Length": str(sum(map(len, pieces)))}
     link.request("POST", "/v1/verify", pieces, headers)
-    response = json.load(link.getresponse())
-    if "error" in response:
-        raise RuntimeError(f"the request was refused: {response}")
-    return dict(response["data"])
+    answer = link.getresponse()
+    return answer.status, answer.read()
 
 
 def _flood(terminal: Terminal, port: int) -> Row:
-    def send(number: int) -> None:
+    def send(number: int) -> str:
         with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)) as link:
-            _post(link, b'{"id": %d, "writer": "0", "signature": ' % number, padded, b"}")
+            try:
+                return str(_post(link, b'{"id": %d, "writer": "0", "signature": ' % number, padded, b"}")[0])
+            except ConnectionError:
+                return "cut off"
 
     padded = json.dumps(DOT).encode()[:-1].ljust(MAX_PAYLOAD_BYTES - 100) + b"}"
-    before_mb, started = memory_mb(terminal.process.pid, peak=True), time.perf_counter()
+    before_mb = memory_mb(terminal.process.pid, peak=True)
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        list(threads.map(send, range(_AT_ONCE)))
-    beside = f"before: {before_mb:.0f} MB; all answered in {time.perf_counter() - started:.1f} s"
+        answers = Counter(threads.map(send, range(_AT_ONCE)))
+    beside = f"before: {before_mb:.0f} MB; answers: {dict(answers)}"
     what = f"The daemon's peak memory with {_AT_ONCE} bodies of 8 MB at once"
     return Row(what, memory_mb(terminal.process.pid, peak=True), "MB", at_most=250, beside=beside)

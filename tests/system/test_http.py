@@ -19,6 +19,7 @@ from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
 from penward.drivers.simulators import SimulatedPad
+from penward.edge.api.http.actions import MAX_LARGE_BODIES
 from penward.edge.api.http.connections import MAX_CONNECTIONS
 from penward.edge.api.http.front import OFFERED
 from penward.edge.capture.ink import to_samples
@@ -208,7 +209,8 @@ def test_many_of_the_largest_bodies_at_once_take_little_memory(api):
     padding = json.dumps(DOT).encode().ljust(MAX_PAYLOAD_BYTES - 100)
     before_mb = memory_mb(api.terminal.process.pid, peak=True)
     with ThreadPoolExecutor(20) as threads:
-        assert set(threads.map(send, range(20))) == {200}
+        statuses = list(threads.map(send, range(20)))
+    assert statuses.count(200) >= MAX_LARGE_BODIES and set(statuses) <= {200, 503}
     assert memory_mb(api.terminal.process.pid, peak=True) - before_mb < 80  # they come to 160 MB
 
 

@@ -30,7 +30,7 @@ BIND_AGAIN_S = 5.0
 ACCEPT_AGAIN_S = 0.1
 HANDSHAKE_S = 10.0
 GOODBYE_S = 0.5
-READ_AHEAD_BYTES = 2**16  # of a body that no handler is reading yet
+READ_AHEAD_BYTES = 2**14  # of a body that no handler is reading yet
 
 STATUS_OF_KIND = {"mistake": 400, "denial": 409, "fault": 503}
 STATUS_OF_CODE = {
