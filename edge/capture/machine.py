@@ -6,7 +6,7 @@
                                                             ended ◀──a closing pause, or finish──┘
 
 While preparing, the pad draws its prompt and may report no pen. While settling, ink is the end of whatever
-was written before the request, and is dropped. A timeout or a lost pad ends any stage. `Capture.result` then
+was written before the request, and is dropped. A timeout or a lost pad ends any stage. `CaptureMachine.result` then
 holds the ink, or why there is none.
 """
 
@@ -60,7 +60,7 @@ class PenActivity:
         return math.inf if self.down else self._touched_at + QUIET_S
 
 
-class Capture:
+class CaptureMachine:
     """With no `closing_pause`, only `finish` ends the signature. `announce` hears `waiting` and `signing`."""
 
     def __init__(

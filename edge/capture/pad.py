@@ -1,4 +1,4 @@
-"""The terminal's one pad. It lends itself to one request at a time, and feeds that request's `Capture`."""
+"""The terminal's one pad. It lends itself to one request at a time, and feeds that request's `CaptureMachine`."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ from penward.drivers.events import (
 from penward.drivers.reader import PadReader
 from penward.drivers.screen.views import Button, Outcome, Prompt, View
 from penward.drivers.settings import PadSettings
-from penward.edge.capture.machine import Capture, ClosingPause, PenActivity, PoorCapture, Stage
+from penward.edge.capture.machine import CaptureMachine, ClosingPause, PenActivity, PoorCapture, Stage
 from penward.edge.protocol.errors import Denial, Fault, Refusal
 from penward.edge.protocol.events import Event
 
@@ -43,7 +43,7 @@ class Pad:
         self._heard = asyncio.Event()
         self._pen = PenActivity()
         self._holder: str | int | None = None
-        self._capture: Capture | None = None
+        self._capture: CaptureMachine | None = None
         self._interruption: Refusal | None = None
         self._stirred = asyncio.Event()
         self._prompt = Prompt()
@@ -97,7 +97,9 @@ class Pad:
         """`prompt` is a short text, such as the amount, for a pad with a screen."""
         self.raise_if_interrupted()
         await self.open()
-        capture = self._capture = Capture(self._pen, self._loop.time(), timeout_s, closing_pause, announce)
+        capture = self._capture = CaptureMachine(
+            self._pen, self._loop.time(), timeout_s, closing_pause, announce
+        )
         self._invite(prompt)
         try:
             while capture.result is None:
@@ -141,13 +143,13 @@ class Pad:
         if self._holder != request_id:
             raise Denial("no_capture", "no capture with this id is running", "it may have ended already")
 
-    def _running(self, request_id: str | int) -> Capture:
+    def _running(self, request_id: str | int) -> CaptureMachine:
         self._check_holder(request_id)
         if self._capture is None:
             raise Denial("no_capture", "the enrolment is between signatures", "wait for the stage `waiting`")
         return self._capture
 
-    def _press(self, capture: Capture, button: Button) -> None:
+    def _press(self, capture: CaptureMachine, button: Button) -> None:
         match button:
             case "ok":
                 capture.finish()

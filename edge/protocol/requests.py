@@ -95,7 +95,7 @@ class Signing(OnThePad, frozen=True, kw_only=True):
 Parsed = TypeVar("Parsed", bound=Request)
 _Channel = Literal["t", "x", "y", "contact", "pressure", "azimuth", "altitude"]
 _decode_channels = msgspec.json.Decoder(dict[_Channel, Raw]).decode
-_ID = re.compile(rb'"id"\s{0,99}:\s{0,99}("(?:[^"\\]|\\.){1,1600}"|\d{1,15})')
+_ID = re.compile(rb'"id"\s{0,99}:\s{0,99}("(?:[^"\\]|\\.){1,1600}"|\d{1,16})')
 
 
 def check_size(payload: bytes) -> None:

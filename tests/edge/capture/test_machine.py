@@ -9,7 +9,7 @@ from penward.edge.capture.machine import (
     MAX_SIGNING_S,
     NOBODY_SIGNED,
     QUIET_S,
-    Capture,
+    CaptureMachine,
     PenActivity,
     PoorCapture,
 )
@@ -26,7 +26,7 @@ class Desk:
         return self.begin(timeout_s, pause_s and (lambda _: pause_s))
 
     def begin(self, timeout_s, closing_pause, listening=True):
-        self.capture = Capture(self.pen, self.now, timeout_s, closing_pause, self.announced.append)
+        self.capture = CaptureMachine(self.pen, self.now, timeout_s, closing_pause, self.announced.append)
         if listening:
             self.capture.listen(self.now)
         return self.capture
