@@ -60,7 +60,7 @@ class Terminal:
     def unknown(self, name: str) -> Mistake:
         alike = self.store.writers.roll.look_alike(name)
         advice = (
-            f"did you mean {alike!a}, which looks the same?"
+            f"did you mean {alike!r}, which looks the same?"
             if alike
             else "check the name, or enrol them first"
         )
@@ -71,7 +71,7 @@ class Terminal:
     def refuse_look_alike(self, name: str) -> None:
         writers = self.store.writers
         if not writers.roll.has(writers.tag(name)) and (alike := writers.roll.look_alike(name)):
-            problem = f"{name!a} looks the same as {alike!a}, who is known already"
+            problem = f"{name!a} looks the same as {alike!r}, who is known already"
             raise Mistake(
                 "look_alike", problem, "use that name, or one that can be told from it", look_alike=alike
             )
