@@ -2,7 +2,6 @@
 
 import click
 
-from penward.edge.api.console.tokens import Tokens, address
 from penward.edge.api.local.client import claim
 from penward.edge.cli.common import current_settings, json_option, print_json, say
 from penward.edge.protocol.errors import Denial
@@ -13,6 +12,8 @@ from penward.edge.protocol.errors import Denial
 @json_option
 def console(customer: bool, as_json: bool) -> None:
     """Print the console's address, with its token."""
+    from penward.edge.api.console.tokens import Tokens, address  # it loads aiohttp, which `--help` is spared
+
     settings = current_settings()
     if settings.console is None:
         raise Denial(

@@ -31,5 +31,15 @@ def _exercise() -> None:
     replay.is_copy(sketch, [sketch])
 
 
+def _exercise_enrolment() -> None:
+    """For the worker, which finds the result in the cache. The daemon itself must not load the solver."""
+    from penward.models import enrol
+    from penward.models.synthesis import SyntheticWriter
+
+    writer = SyntheticWriter(1)
+    enrol([writer.genuine(number) for number in range(5)], forgeries=[writer.imitation(0)])
+
+
 if __name__ == "__main__":
     _exercise()
+    _exercise_enrolment()

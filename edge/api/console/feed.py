@@ -10,13 +10,14 @@ import msgspec
 from penward.drivers.events import PenSample
 from penward.edge.api.console.tokens import Role
 from penward.edge.protocol.errors import Denial
+from penward.edge.service.actions.writers import standing
 from penward.edge.service.terminal import Terminal
 from penward.edge.store.answers import Response
 
 MAX_PAGES = 4  # each holds a connection open, and a browser makes only six to one host
 MAX_UNREAD_EVENTS = 256
 INK_EVERY_S = 0.03
-STATE_EVERY_S = 1.0
+STATE_EVERY_S = 2.0  # changed or not, so that a page can tell a daemon that is stuck
 
 
 class Page:
@@ -38,10 +39,9 @@ class Feed:
         self._terminal = terminal
         self._pages: set[Page] = set()
         self._watched = asyncio.Event()
-        self._state = terminal.describe()
         self._progress: dict[str, Any] | None = None  # of the request that holds the pad
         self._ink: list[tuple[float, float] | None] = []  # not yet sent; None is the pen in the air
-        terminal.pad.changed.listen(self._refresh_state)
+        terminal.pad.changed.listen(self._tell_state)
         terminal.pad.inked.listen(self._take_ink)
         terminal.progressed.listen(self._follow)
         terminal.answered.listen(self._conclude)
@@ -49,9 +49,9 @@ class Feed:
     @contextmanager
     def joined(self, page: Page) -> Iterator[None]:
         if len(self._pages) >= MAX_PAGES:
-            raise Denial("busy", f"the console is open in {MAX_PAGES} windows already", "close one")
-        self._refresh_state()
-        page.tell("state", **self._state)
+            problem = f"the console is open in {MAX_PAGES} windows already"
+            raise Denial("busy", problem, "close one", retry_after_s=1)
+        page.tell("state", **self._terminal.describe())
         if self._progress:
             page.tell("progress", **self._progress)
         self._pages.add(page)
@@ -64,19 +64,17 @@ class Feed:
                 self._watched.clear()
 
     async def run(self) -> None:
-        """Watch the broker's state while any page is open. When cancelled, drop every page."""
+        """Send the state while any page is open. When cancelled, drop every page."""
         try:
             while await self._watched.wait():
                 await asyncio.sleep(STATE_EVERY_S)
-                self._refresh_state()
+                self._tell_state()
         finally:
             for page in self._pages:
                 page.hang_up()
 
-    def _refresh_state(self) -> None:
-        if (state := self._terminal.describe()) != self._state:
-            self._state = state
-            self._tell_all("state", **state)
+    def _tell_state(self) -> None:
+        self._tell_all("state", **self._terminal.describe())
 
     def _holds_pad(self, request_id: object) -> bool:
         return self._progress is not None and self._progress["id"] == request_id
@@ -102,28 +100,43 @@ class Feed:
             self._ink.clear()
 
     def _conclude(self, response: Response) -> None:
-        ends_capture = self._holds_pad(response["id"])
-        if ends_capture:
+        """Every request for a signature is told of, so that no earlier verdict stays up in its place."""
+        action, succeeded = response["request"], response["status"] == "ok"
+        if held_pad := self._holds_pad(response["id"]):
             self._progress = None
             self._ink.clear()
+        if not self._pages:
+            return
+        if held_pad or action in ("verify", "capture") or (action == "enrol" and not succeeded):
+            ended = self._for_staff(response)
+            for page in self._pages:
+                page.tell("ended", **(ended if page.role == "staff" else _for_customer(ended)))
         for page in self._pages:
-            if ends_capture:
-                page.tell("ended", **(response if page.role == "staff" else _for_customer(response)))
-            if page.role == "staff" and response["status"] == "ok":
-                page.tell("changed")
+            if page.role == "staff" and succeeded:
+                page.tell("changed", request=action)
+
+    def _for_staff(self, response: Response) -> Response:
+        """With the writer's lock, and without the picture: seeing ink is a power, and is audited."""
+        if response["status"] == "error":
+            return response
+        data = {name: value for name, value in response["data"].items() if name != "picture"}
+        if response["request"] == "verify":
+            writers, name = self._terminal.store.writers, data["writer"]
+            data |= standing(self._terminal, name, writers.roll.find(writers.tag(name)))
+        return response | {"data": data}
 
     def _tell_all(self, event: str, **fields: object) -> None:
         for page in self._pages:
             page.tell(event, **fields)
 
 
-def _for_customer(response: Response) -> Response:
+def _for_customer(ended: Response) -> Response:
     """No name, and no score or reason for a reject, which would tell a forger what to mend."""
-    told = {name: response[name] for name in ("id", "request", "status")}
-    if response["status"] == "error":
-        return told | {"error": {"code": response["error"]["code"]}}
-    if response["request"] != "verify":
+    told = {name: ended[name] for name in ("id", "request", "status")}
+    if ended["status"] == "error":
+        return told | {"error": {"code": ended["error"]["code"]}}
+    if ended["request"] != "verify":
         return told | {"data": {}}
-    decision = response["data"]
-    reason = decision["reason"] if decision["outcome"] == "retry" else None
-    return told | {"data": {"outcome": decision["outcome"], "reason": reason}}
+    decision = ended["data"]
+    shown = {name: decision[name] for name in ("outcome", "next", "locked")}
+    return told | {"data": shown | {"reason": decision["reason"] if shown["outcome"] == "retry" else None}}

@@ -18,7 +18,7 @@ state_dir = "state"
 
 [console]
 port = {port}
-admin = ["replace", "erase", "unlock"]
+admin = ["replace", "erase", "unlock", "confirm", "dispute", "ink"]
 """
 _INVITATION = """
 Open this address in a browser:
@@ -28,6 +28,7 @@ Open this address in a browser:
   1. Type a name, press Enrol, and sign five times with a mouse, finger or stylus.
   2. Press Verify, and sign once more.
   3. Let someone who has watched you try to forge it.
+  4. Press Staff check on the reject, to see the two signatures side by side.
 
 Ctrl-C ends the demo and deletes every signature."""
 

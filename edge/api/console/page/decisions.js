@@ -1,42 +1,52 @@
-// The latest decisions, in brief beside the form and in full on their own tab.
+// Every decision and capture that the terminal holds, the newest first.
 
-import { $, element } from "./dom.js";
+import { $, fill } from "./dom.js";
+import { typedIn } from "./keys.js";
 import { ask } from "./link.js";
-import { OUTCOMES } from "./words.js";
+import { Pager } from "./pager.js";
+import { decisionRow, writerRow } from "./rows.js";
+import { loaders, show } from "./views.js";
 
-const LATEST = 50;
-const IN_BRIEF = 12;
+const PAGE = 25;
 
-export async function loadDecisions() {
-  const { epoch, epochs } = await ask("history", { limit: 1 });
-  const { decisions } = await ask("history", { epoch, after: Math.max(0, epochs[epoch] - LATEST), limit: LATEST });
-  decisions.reverse();
-  $("recent").replaceChildren(...decisions.slice(0, IN_BRIEF).map(inBrief));
-  $("decision-rows").replaceChildren(...decisions.map(inFull));
+const pager = new Pager("decision");
+
+export function showDecisionsOf(writer) {
+  $("sought").value = writer;
+  $("kind").value = $("day").value = "";
+  pager.restart();
+  show("decisions");
 }
 
-function inBrief(decision) {
-  return element("li", {}, name(decision), when(decision), verdict(decision));
+loaders.decisions = async () => {
+  const page = await pager.load(read);
+  if (page) fill("decision-list", page.rows);
+};
+
+// The text is a whole name, a request's id, or part of a name. If it is part of several, they are listed.
+async function read(before) {
+  const text = typedIn("sought");
+  if (!text) return readHistory({ before });
+  if ((await ask("writers", { writer: text })).writers.length) return readHistory({ before, writer: text });
+  const byId = await readHistory({ before, decision: text });
+  if (byId.rows.length) return byId;
+  const { writers } = await ask("writers", { search: text, limit: PAGE });
+  if (writers.length < 2) return readHistory({ before, writer: writers[0]?.writer ?? text });
+  return { rows: writers.map((entry) => writerRow(entry, () => choose(entry.writer))) };
 }
 
-function inFull(decision) {
-  const { seq, source, score, reason } = decision;
-  const cells = [seq, when(decision), name(decision), source, verdict(decision), score?.toFixed(3), reason];
-  return element("tr", {}, ...cells.map((cell) => element("td", {}, cell ?? "")));
+async function readHistory(which) {
+  const [kind, day] = [$("kind").value, $("day").value];
+  const wanted = kind === "capture" ? { stream: kind } : { outcome: kind || undefined };
+  // The day is the shop's, and the service takes a bare date to be in UTC.
+  const span = day ? { since: new Date(`${day}T00:00`), until: new Date(`${day}T23:59:59.999`) } : {};
+  const { decisions, captures, next } = await ask("history", { ...which, ...wanted, ...span, limit: PAGE });
+  return { rows: (decisions ?? captures).reverse().map(decisionRow), next };
 }
 
-function name({ writer }) {
-  return writer === null ? element("em", {}, "erased") : element("bdi", { title: writer }, writer);
+function choose(writer) {
+  $("sought").value = writer;
+  pager.restart();
 }
 
-function when({ time }) {
-  const date = new Date(time);
-  const today = date.toDateString() === new Date().toDateString();
-  const parts = { hour: "2-digit", minute: "2-digit", ...(today ? { second: "2-digit" } : { day: "numeric", month: "short" }) };
-  return element("time", { dateTime: time }, date.toLocaleString([], parts));
-}
-
-function verdict({ outcome }) {
-  const { tone, title } = OUTCOMES[outcome];
-  return element("span", { className: `badge ${tone}` }, title);
-}
+for (const filter of ["sought", "kind", "day"]) $(filter).oninput = () => pager.restart();

@@ -1,26 +1,34 @@
-// Wiring: the daemon's events and the person's taps, to the views.
+// Wiring: the daemon's events to the views.
 
-import { loadDecisions } from "./decisions.js";
+import "./start.js";
+import "./taps.js";
+import "./writers.js";
 import { $, write } from "./dom.js";
+import { reportLostEnrolment } from "./enrolment.js";
 import { listen } from "./link.js";
-import { followEnd, followInk, followProgress, forgetCapture } from "./pad.js";
-import { enrol, isDrawing, verify } from "./signing.js";
-import { session, show, showError, showHome, showNotice, shown } from "./views.js";
-import { sentence } from "./words.js";
-import { loadWriters } from "./writers.js";
+import { followEnd, followInk, followProgress, forgetEnded, loseCapture } from "./pad.js";
+import { goBack, refresh, session, show } from "./views.js";
+import { describeError } from "./words.js";
 
-const REFRESH_MS = 300;
+const GATHER_MS = 200; // a burst of changes is one refresh
+const REFRESH_MS = 15_000; // for what no event tells of, such as a lock that the fleet brings
 const LIGHTS = {
   pad: { ready: ["good", "Pad ready"], absent: ["bad", "Pad absent"], none: ["", "No pad"] },
   broker: { connected: ["good", "Broker online"], disconnected: ["bad", "Broker offline"], none: ["", "No broker"] },
 };
-const LOADERS = { start: loadDecisions, writers: loadWriters, decisions: loadDecisions };
+const SILENT = { title: "The terminal is not answering", detail: "This page will carry on as soon as it does." };
 
-let refreshing = null;
+let gathering = null;
 
-function refresh() {
-  const view = session.view;
-  LOADERS[view]?.().catch((error) => error.code && session.view === view && showError(error));
+function greet({ role, may }) {
+  if (session.role && session.role !== role) return location.reload();
+  const isFirst = !session.role;
+  Object.assign(session, { role, may });
+  document.body.className = role;
+  setConnected(true);
+  if (!isFirst) return refresh();
+  goBack();
+  reportLostEnrolment();
 }
 
 function showState(state) {
@@ -30,45 +38,46 @@ function showState(state) {
     $(part).className = `light ${tone}`;
     write(part, text);
   }
-  $("lights").hidden = false;
   const ready = state.pad === "ready";
   if ($("on-pad").disabled === ready) $(ready ? "on-pad" : "on-screen").checked = true;
   $("on-pad").disabled = !ready;
 }
 
-function showLoss({ code, message }) {
-  session.role = null;
-  forgetCapture();
-  $("lights").hidden = true;
-  if (code === "bad_token") showNotice("This page needs its token", "Open the address that “penward console” prints.");
-  else if (code) showNotice("This page cannot connect", sentence(message));
-  else showNotice("The terminal is not answering", "This page will carry on as soon as it does.");
+function noteChange({ request }) {
+  if (request === "erase") {
+    for (const field of ["writer", "find", "sought"]) $(field).value = "";
+    forgetEnded();
+    if (session.view === "result") goBack();
+  }
+  gathering ??= setTimeout(() => {
+    gathering = null;
+    refresh();
+  }, GATHER_MS);
 }
 
-const unlessDrawing = (handler) => (event) => isDrawing() || handler(event);
+// The view stays as it is under the notice, so whatever was half done goes on afterwards.
+function showLoss(error) {
+  const { title, detail } = error.code === "unreachable" ? SILENT : describeError(error);
+  write("loss-title", title);
+  write("loss-detail", detail);
+  setConnected(false);
+  loseCapture();
+}
 
-$("on-pad").disabled = true;
-$("start-form").onsubmit = (event) => {
-  event.preventDefault();
-  ({ verify, enrol })[event.submitter.value]($("writer").value.trim());
-};
+function setConnected(connected) {
+  $("loss").hidden = connected;
+  document.body.classList.toggle("lost", !connected);
+}
+
 for (const tab of $("tabs").children) tab.onclick = () => show(tab.dataset.view);
-for (const view in LOADERS) shown.addEventListener(view, refresh);
+setInterval(() => $("loss").hidden && refresh(), REFRESH_MS);
 
 listen({
-  hello({ role, may }) {
-    Object.assign(session, { role, may });
-    showHome();
-  },
-  changed() {
-    refreshing ??= setTimeout(() => {
-      refreshing = null;
-      refresh();
-    }, REFRESH_MS);
-  },
+  hello: greet,
   state: showState,
-  progress: unlessDrawing(followProgress),
-  ink: unlessDrawing(followInk),
-  ended: unlessDrawing(followEnd),
+  changed: noteChange,
+  progress: followProgress,
+  ink: followInk,
+  ended: followEnd,
   lost: showLoss,
 });

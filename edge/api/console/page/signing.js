@@ -1,121 +1,88 @@
-// Verifying and enrolling from this page, with ink drawn on it or on the pad.
+// Verifying, capturing and enrolling from this page, with ink drawn on it or on the pad.
 
-import { $, write } from "./dom.js";
+import { $, shortName } from "./dom.js";
+import { awaitCommit, draw } from "./drawing.js";
+import { enrolOnScreen } from "./enrolment.js";
 import { Refusal, ask } from "./link.js";
-import { forgetCapture } from "./pad.js";
-import { recordPointer } from "./pointer.js";
-import { session, showEnrolled, showError, showLearning, showResult, showSheet, showVerdict, shown } from "./views.js";
+import { askOnPad } from "./pad.js";
+import { question } from "./question.js";
+import { openSale } from "./sale.js";
+import { goBack, may, showResult, toast } from "./views.js";
+import { describeEnd, describeError } from "./words.js";
 
-const REFERENCES = 5;
-const OUTLIERS_ASKED_AGAIN = 2;
-const ABANDONED_MS = 30_000; // then the ink and any references go, before someone else walks up
+const PAD_ENROLMENT_S = 300; // for each signature: a customer may stop to talk, and a timeout loses them all
 
-let drawing = false;
+const onPad = () => $("on-pad").checked;
 
-// While someone signs on the screen, the pad's captures go on unseen.
-export const isDrawing = () => drawing;
-
-export const verify = (writer) => attempt(writer, $("on-pad").checked ? verifyOnPad : verifyOnScreen);
-
-export const enrol = (writer, replace = false) =>
-  attempt(writer, $("on-pad").checked ? enrolOnPad : enrolOnScreen, replace);
-
-async function attempt(writer, flow, replace) {
+export async function verify(writer, prompt) {
   try {
-    await flow(writer, replace);
+    refuseIfBarred(await ask("writer", { writer }));
+    const decision = await sign("verify", writer, prompt);
+    const lock = decision.outcome === "accept" ? {} : await ask("writer", { writer });
+    const again = decision.next !== "call_staff" && !lock.locked && ["Sign again", () => verify(writer, prompt)];
+    const settle = decision.outcome === "reject" && ["Staff check", () => openSale(decision)];
+    const actions = decision.outcome === "accept" ? [] : [again, settle];
+    showResult(describeEnd({ request: "verify", data: { ...lock, ...decision } }, "staff"), actions);
   } catch (error) {
-    if (!session.role) return; // the daemon has gone, and the screen says so
-    if (error.code === "unknown_writer") showError(error, [["Enrol", () => enrol(writer)]]);
-    else if (error.code === "writer_exists") showEnrolledAlready(writer);
-    else showError(error);
-  } finally {
-    drawing = false;
+    const starts = [["Enrol", () => enrol(writer)], may("confirm") && ["Sign once today", () => capture(writer, prompt)]];
+    showFailure(error, writer, error.code === "unknown_writer" ? starts : []);
   }
 }
 
-function showEnrolledAlready(writer) {
-  const detail = `${writer} has a model. Verify them, or enrol under another name.`;
-  const replacing = session.may.includes("replace") ? [["Replace the model", () => enrol(writer, true)]] : [];
-  showResult({ tone: "warn", title: "Already enrolled", detail }, [["Verify", () => verify(writer)], ...replacing]);
-}
-
-// The pad's events show every step and the end, as they do when a till asks.
-const verifyOnPad = (writer) => ask("verify", { writer });
-const enrolOnPad = (writer, replace) => ask("enrol", { writer, replace });
-
-async function verifyOnScreen(writer) {
-  const { enrolled, locked, conflict, retry_after_s: wait } = await ask("writer", { writer });
-  if (!enrolled) throw new Refusal({ code: "unknown_writer", message: "check the name, or enrol this writer" });
-  if (conflict) throw new Refusal({ code: "conflict", message: "enrol this writer anew, or erase the name" });
-  if (locked) {
-    const message = `too many rejects in a row: ${wait ? `wait ${wait} s` : "an administrator must unlock them"}`;
-    throw new Refusal({ code: "locked", message });
-  }
-  const signature = await draw({ title: "Please sign", hint: `Signing as ${writer}` });
-  showVerdict(await ask("verify", { writer, signature }), [["Sign again", () => verify(writer)]]);
-}
-
-async function enrolOnScreen(writer, replace) {
-  if (!replace && (await ask("writer", { writer })).enrolled) throw new Refusal({ code: "writer_exists" });
-  const signatures = [];
-
-  async function take(index, again, cancel) {
-    const others = signatures.filter((_, at) => at !== index);
-    const step = { step: index + 1, of: REFERENCES, taken: signatures.length };
-    const prompt = { ...step, title: `Signature ${index + 1} of ${REFERENCES}`, hint: `Enrolling ${writer}. Sign as you usually do.` };
-    do {
-      signatures[index] = await draw({ ...prompt, again }, cancel);
-      again = (await ask("vet", { signatures: [...others, signatures[index]] })).flaw;
-    } while (again);
-  }
-
-  function learn(replacing) {
-    showLearning();
-    return ask("enrol", { writer, signatures, replace: replacing });
-  }
-
-  for (let index = 0; index < REFERENCES; index++) await take(index);
-  let model = await learn(replace);
-  for (let asked = 0; asked < OUTLIERS_ASKED_AGAIN && model.outliers.length; asked++) {
-    try {
-      await take(model.outliers[0], "unlike the others", "Skip");
-      model = await learn(true);
-    } catch (error) {
-      if (!session.role) throw error;
-      break; // the model in hand is sound
-    }
-  }
-  showEnrolled(model, [["Verify now", () => verify(writer)]]);
-}
-
-// One signature from the screen. Cancelling it, leaving it or losing the daemon is a Refusal.
-async function draw(prompt, cancel = "Cancel") {
-  drawing = true;
-  forgetCapture();
-  showSheet({ ...prompt, drawable: true });
-  write("cancel", cancel);
-  const ended = new AbortController();
-  let patience;
+// For someone with no model: each signature that staff confirm is a reference, and the third makes one.
+export async function capture(writer, prompt) {
   try {
-    return await new Promise((resolve, reject) => {
-      const giveUp = () => reject(new Refusal({ code: "cancelled" }));
-      const stirred = (sendable) => {
-        $("done").disabled = $("clear").disabled = !sendable;
-        clearTimeout(patience);
-        patience = setTimeout(giveUp, ABANDONED_MS);
-      };
-      const pointer = recordPointer(ended.signal, stirred);
-      stirred(false);
-      shown.addEventListener("notice", giveUp, { signal: ended.signal });
-      $("cancel").onclick = giveUp;
-      $("clear").onclick = pointer.clear;
-      $("done").onclick = () => {
-        resolve(pointer.signature());
-        pointer.clear();
-      };
-    });
-  } finally {
-    clearTimeout(patience);
-    ended.abort();
+    const data = await sign("capture", writer, prompt);
+    showResult(describeEnd({ request: "capture", data }, "staff"), [["Staff check", () => openSale(data)]]);
+  } catch (error) {
+    showFailure(error, writer);
   }
+}
+
+export async function enrol(writer) {
+  try {
+    if ((await ask("writer", { writer })).enrolled) throw new Refusal({ code: "writer_exists" });
+    await takeEnrolment(writer, false);
+  } catch (error) {
+    const others = [["Verify", () => verify(writer)], may("replace") && ["Enrol anew", () => enrolAnew(writer)]];
+    showEnrolmentFailure(error, writer, error.code === "writer_exists" ? others : [["Start again", () => enrol(writer)]]);
+  }
+}
+
+export async function enrolAnew(writer) {
+  const detail = "Whoever signs next becomes this person. The signatures on file are replaced.";
+  const title = "Replace this person's signature?";
+  if (!(await question({ title, name: writer, detail, yes: "Replace it", grave: true, signed: true }))) return goBack();
+  await takeEnrolment(writer, true).catch((error) => showEnrolmentFailure(error, writer));
+}
+
+async function takeEnrolment(writer, replace) {
+  const data = await (onPad() ? askOnPad("enrol", { writer, replace, timeout_s: PAD_ENROLMENT_S }) : enrolOnScreen(writer, replace));
+  showResult(describeEnd({ request: "enrol", data }, "staff"), [["Verify now", () => verify(writer)]]);
+}
+
+async function sign(action, writer, prompt) {
+  if (onPad()) return askOnPad(action, { writer, prompt });
+  const signature = await draw({ prompt, hint: ["Signing as ", shortName(writer)] });
+  return awaitCommit("Checking…", ask(action, { writer, prompt, signature }));
+}
+
+// The service would refuse these too, but only after the customer had signed on the screen.
+function refuseIfBarred({ enrolled, locked, conflict, references, references_needed: needed, retry_after_s }) {
+  const message = references ? `confirm ${needed} more of their signatures, or enrol them now` : "check the name, or enrol them";
+  if (!enrolled) throw new Refusal({ code: "unknown_writer", message });
+  if (conflict) throw new Refusal({ code: "conflict" });
+  if (locked) throw new Refusal({ code: "locked", message: "there were too many rejects in a row", retry_after_s });
+}
+
+// An enrolment takes minutes, so its end waits for the clerk to come back and read it.
+function showEnrolmentFailure(error, writer, actions) {
+  showFailure(error, writer, actions, { stays: true, ...(error.code === "timeout" && { title: "Not enrolled" }) });
+}
+
+function showFailure(error, name, actions, options) {
+  if (!error.code) throw error; // a fault in this page, and no refusal
+  if (error.code !== "cancelled") return showResult({ ...describeError(error), name, ...options }, actions);
+  goBack();
+  toast("plain", "Cancelled. Nothing was stored.");
 }

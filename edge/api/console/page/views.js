@@ -1,29 +1,64 @@
-// What is on the screen. Every change of view wipes the ink, so none is left for the next customer.
+// Which view is on the screen, and the plain ones: a notice, the sheet and a result.
 
 import { $, element, offer, setShare, write } from "./dom.js";
 import { wipe } from "./sheet.js";
-import { OUTCOMES, describeModel, explain, headline, sentence } from "./words.js";
+import { advise, describeError } from "./words.js";
 
-const RESULT_MS = { staff: 30_000, customer: 5000 };
+const RESULT_MS = { staff: 30_000, customer: 6000 };
+const TOAST_MS = 6000;
 
-export const session = { role: null, may: [], view: "notice" };
-export const shown = new EventTarget(); // fires each view's name as it opens
-let leaving;
+// `tab` is the view to come back to, and `left` aborts when the present view goes.
+export const session = { role: null, may: [], view: "notice", tab: "start", left: null };
+export const may = (power) => session.may.includes(power);
+export const loaders = {}; // by view: what brings it up to date
 
+let leaving = new AbortController();
+let toastTimer;
+
+// A view that goes takes its ink, names and pictures with it, so none is left for the next customer.
 export function show(view) {
-  clearTimeout(leaving);
-  session.view = view;
-  for (const section of document.querySelectorAll("main > section")) section.hidden = section.id !== view;
+  leaving.abort();
+  leaving = new AbortController();
+  Object.assign(session, { view, left: leaving.signal });
+  for (const section of document.querySelectorAll("main > section")) {
+    section.hidden = section.id !== view;
+    if (section.hidden) for (const node of section.querySelectorAll("[data-personal]")) node.replaceChildren();
+  }
   const tabs = [...$("tabs").children];
-  for (const tab of tabs) tab.ariaCurrent = tab.dataset.view === view ? "page" : null;
-  $("tabs").hidden = !tabs.some((tab) => tab.ariaCurrent);
+  if (tabs.some((tab) => tab.dataset.view === view)) session.tab = view;
+  for (const tab of tabs) tab.ariaCurrent = tab.dataset.view === session.tab ? "page" : null;
+  $("tabs").hidden = session.role !== "staff" || ["signing", "question"].includes(view);
+  $("keys").hidden = true;
   wipe();
-  shown.dispatchEvent(new Event(view));
+  $(view).querySelector("h2[tabindex]")?.focus();
+  refresh();
 }
 
-export function showHome() {
-  if (session.role === "staff") show("start");
+export function refresh() {
+  loaders[session.view]?.().catch(complain);
+}
+
+export function goBack() {
+  if (session.role === "staff") show(session.tab);
   else showNotice("Welcome", "This screen will tell you when to sign.");
+}
+
+// A timer that ends with the view.
+export function after(ms, then) {
+  const timer = setTimeout(then, ms);
+  session.left.addEventListener("abort", () => clearTimeout(timer));
+}
+
+export function toast(tone, text) {
+  clearTimeout(toastTimer);
+  write("toast", element("p", { className: tone }, text));
+  toastTimer = setTimeout(() => write("toast"), TOAST_MS);
+}
+
+export function complain(error) {
+  if (!error.code) throw error; // a fault in this page, and no refusal
+  const { title, detail } = describeError(error, session.role);
+  toast("warn", `${title}. ${detail}`);
 }
 
 export function showNotice(title, detail) {
@@ -33,28 +68,35 @@ export function showNotice(title, detail) {
 }
 
 // `again` is why the last try would not do. `step` and `of` are for enrolment, with `taken` signatures kept.
-export function showSheet({ title, hint, again, step, of = 0, taken = step - 1, drawable = false }) {
-  write("prompt-title", again && of ? `Sign number ${step} again` : title);
-  write("prompt-hint", again ? explain(again) : hint);
+export function showSheet({ prompt, hint, again, step, of = 0, taken = step - 1, drawable = false }) {
+  const title = !of ? "Please sign" : again ? `Sign number ${step} again` : `Signature ${step} of ${of}`;
   const steps = Array.from({ length: of }, (_, index) => {
     const className = index + 1 === step ? "current" : index < taken ? "taken" : "";
     return element("li", { className }, className === "taken" ? "✓" : index + 1);
   });
-  $("steps").replaceChildren(...steps);
-  $("signing").classList.toggle("again", Boolean(again));
-  $("signing").classList.toggle("drawable", drawable);
-  write("cancel", "Cancel");
-  $("done").disabled = $("clear").disabled = true;
+  write("sheet-title", title);
+  write("sheet-hint", ...(again ? [advise(again)] : [hint].flat()));
+  write("prompt", prompt ?? "");
+  write("steps", ...steps);
+  write("busy");
+  write("toast"); // it may name the last customer
+  $("signing").className = [again && "again", drawable && "drawable"].filter(Boolean).join(" ");
+  $("done").disabled = $("clear").disabled = $("back").hidden = true;
   show("signing");
 }
 
-export function showLearning() {
-  showNotice("Learning the signature…", "This takes a moment.");
+// Covers the sheet, which takes no ink meanwhile.
+export function showBusy(text) {
+  write("busy", text);
+  $("signing").classList.remove("drawable");
+  $("done").disabled = $("clear").disabled = true;
 }
 
-export function showResult({ tone, title, detail, score = null, threshold }, actions = []) {
+// With no `actions` to go before it, Close is the main button. A result that `stays` waits for someone to read it.
+export function showResult({ tone, title, name, detail, score = null, threshold, stays }, actions = []) {
   $("result").dataset.tone = tone;
   write("result-title", title);
+  write("result-name", name ?? "");
   write("result-detail", detail);
   $("gauge").hidden = score === null;
   if (score !== null) {
@@ -63,22 +105,7 @@ export function showResult({ tone, title, detail, score = null, threshold }, act
     write("score", `Score ${score.toFixed(3)}`);
     write("threshold", `Threshold ${threshold.toFixed(3)}`);
   }
-  offer("result-actions", session.role === "staff" ? [...actions, ["Close", showHome]] : []);
+  offer("result-actions", session.role === "staff" ? [...actions, ["Close", goBack]] : []);
   show("result");
-  leaving = setTimeout(showHome, RESULT_MS[session.role]);
-}
-
-export function showVerdict({ outcome, reason, writer, score, threshold }, actions) {
-  const detail = explain(reason) || (writer ? `The signature matches ${writer}.` : "");
-  showResult({ ...OUTCOMES[outcome], detail, score, threshold }, actions);
-}
-
-export function showEnrolled(model, actions) {
-  const title = model.writer ? `Enrolled ${model.writer}` : "Enrolled";
-  showResult({ tone: "good", title, detail: model.writer ? describeModel(model) : "Thank you." }, actions);
-}
-
-export function showError({ code, message }, actions) {
-  if (code === "cancelled") showHome();
-  else showResult({ tone: "warn", title: headline(code), detail: sentence(message) }, actions);
+  if (!stays) after(RESULT_MS[session.role], goBack);
 }
