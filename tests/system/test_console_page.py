@@ -24,7 +24,7 @@ from penward.edge.cli.connection import connect
 from penward.edge.protocol.decisions import check_decision
 from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import load_settings
-from penward.edge.store.folder import DATABASE
+from penward.edge.store.folder import STORE_FILE
 from penward.models import Signature, enrol
 from penward.models.synthesis import SyntheticWriter
 from tests.system.console_rig import CHROMIUM, EVERY_POWER, TOKEN, Console, Screen, chromium, expect
@@ -339,7 +339,7 @@ def test_every_request_replaces_the_last_verdict_and_a_lock_is_shown_while_it_la
     open_writer(staff, "locked")
     staff.shows("s left")
     staff.check_usable()
-    with closing(sqlite3.connect(console.state / DATABASE)) as store, store:
+    with closing(sqlite3.connect(console.state / STORE_FILE)) as store, store:
         store.execute("UPDATE writers SET until = until - 30")  # the wait passes, and no event tells of it
     expect(staff.page.locator("#writers .badge")).to_have_count(0, timeout=10_000)
 
@@ -361,14 +361,12 @@ def test_after_a_dot_the_customer_is_advised_and_is_not_told_to_sign_until_the_p
 def test_unlike_signatures_store_nothing_and_a_reload_says_so(console, staff):
     staff.begin("Enrol", "scribbler")
     staff.sign_steps([strangers() for _ in range(5)])
-    for _ in range(3):
-        staff.shows("It was unlike the others")
-        assert not staff.button("Skip").count()
-        staff.sign(strangers())
-    staff.shows("nothing was stored")
+    staff.shows("too unlike each other")
     staff.press("Start again")
-    staff.sign_steps(REFERENCES[:1])
-    staff.shows("Signature 2 of 5")
+    staff.sign_steps([*REFERENCES[:2], strangers(), *REFERENCES[3:]])
+    staff.shows("Sign number 3 again")
+    staff.shows("It was unlike the others")
+    assert not staff.button("Skip").count()
     staff.page.reload()
     staff.shows("The enrolment was not finished")
     assert console.ask("writer", writer="scribbler")["references"] == 0
