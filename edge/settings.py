@@ -96,6 +96,9 @@ class FleetSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 class OfficeSettings(Struct, frozen=True, forbid_unknown_fields=True):
     database: str | None = None  # a URL; with none, SQLite in the state folder
+    port: Port = 8725  # of its page
+    token_file: Path | None = None
+    identity_file: Path | None = None  # the evidence key's private half, for the page to show ink
 
 
 def check_admin(listed: tuple[str, ...], known: tuple[str, ...]) -> None:
@@ -119,6 +122,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     confirm_hours: Annotated[float, Meta(ge=0)] = 24
     erase_idle_days: Annotated[float, Meta(gt=0)] | None = None
     evidence_key: str | None = None
+    office_key: str | None = None
     pad: PadSettings | None = None
     mqtt: MqttSettings | None = None
     http: HttpSettings | None = None
@@ -134,6 +138,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             from penward.edge.evidence.sealing import check_recipient
 
             check_recipient(self.evidence_key)
+        if self.office_key is not None and not re.fullmatch("[0-9a-fA-F]{64}", self.office_key):
+            raise ValueError("`office_key` is the 64 hex digits that `penward office key` prints")
         if name == FLEET_TOPICS:
             raise ValueError(f"the topics under penward/{name}/ are taken: give `terminal` another name")
 

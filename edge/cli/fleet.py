@@ -11,6 +11,7 @@ import click
 
 from penward.edge.cli.common import (
     ask,
+    current_settings,
     json_option,
     print_json,
     report,
@@ -20,6 +21,8 @@ from penward.edge.cli.common import (
     written_whole,
 )
 from penward.edge.fleet.transfer_file import read_batches, write_batches
+from penward.edge.protocol.errors import Denial
+from penward.edge.protocol.office import POLL_BATCH, REPORT_BATCH
 
 _MAX_KEY_INPUT = 4096
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -110,20 +113,31 @@ def status(as_json: bool) -> None:
 @staff_option
 @json_option
 def export(file: Path, as_json: bool) -> None:
-    """Save every writer, erasure and lockout, sealed with the fleet key."""
-    records = 0
+    """Save every writer, erasure and lockout, and what head office has not acknowledged. All is sealed."""
+    records = reported = 0
 
-    def batches() -> Iterator[bytes]:
+    def reports() -> Iterator[bytes]:
+        nonlocal reported
+        page: dict[str, Any] = {"next": None}
+        while page["next"] != []:
+            page = terminal.ask("office/export", cursors=page["next"])
+            reported += page["entries"]
+            yield base64.b64decode(page["batch"])
+
+    def writers() -> Iterator[bytes]:
         nonlocal records
         page: dict[str, Any] = {"next": None}
         while (page := terminal.ask("fleet/export", after=page["next"]))["next"] is not None:
             records += page["records"]
             yield from map(base64.b64decode, page["batches"])
 
+    has_office = current_settings().office_key is not None
     with service() as terminal, written_whole(file) as output:
-        write_batches(output, batches())
-    saved = {"file": str(file), "records": records, "bytes": file.stat().st_size}
-    report(saved, as_json, f"Saved {file}. Writers and erasures in it: {records}.")
+        alone = has_office and terminal.ask("status")["fleet"] is None
+        write_batches(output, chain(reports() if has_office else (), () if alone else writers()))
+    saved = {"file": str(file), "records": records, "for_office": reported, "bytes": file.stat().st_size}
+    for_office = f" Entries for head office: {reported}." * has_office
+    report(saved, as_json, f"Saved {file}. Writers and erasures in it: {records}.{for_office}")
 
 
 @fleet.command("import")
@@ -131,15 +145,26 @@ def export(file: Path, as_json: bool) -> None:
 @staff_option
 @json_option
 def take_in(file: Path, as_json: bool) -> None:
-    """Merge a file from `fleet export`. An old file, or the same one again, undoes nothing."""
+    """Merge a file from `fleet export` or `office export`. An old file undoes nothing."""
     merged = {"changed": 0, "conflicts": 0}
+    acknowledgements: list[dict[str, Any]] = []
     with file.open("rb") as saved:
         batches = read_batches(saved)
         with service() as terminal:
             for batch, following in pairwise(chain(batches, [None])):
-                answer = terminal.ask("fleet/import", batch=batch, last=following is None)
-                merged = answer | {"changed": merged["changed"] + answer["changed"]}
-    report(merged, as_json, f"Imported. Writers changed: {merged['changed']}.")
+                if batch.startswith(POLL_BATCH):
+                    acknowledgements.append(terminal.ask("office/import", batch=batch))
+                elif not batch.startswith(REPORT_BATCH):
+                    answer = terminal.ask("fleet/import", batch=batch, last=following is None)
+                    merged = answer | {"changed": merged["changed"] + answer["changed"]}
+    words = f"Imported. Writers changed: {merged['changed']}."
+    if acknowledgements:
+        if not any(each["taken"] for each in acknowledgements):
+            advice = "give this terminal's `fleet export` to `penward office import` first"
+            raise Denial("not_acknowledged", "the office's file holds nothing for this terminal", advice)
+        merged["unacknowledged"] = acknowledgements[-1]["unacknowledged"]
+        words = f"Imported. Entries that head office has yet to acknowledge: {merged['unacknowledged']}."
+    report(merged, as_json, words)
     if merged["conflicts"]:
         say(f"Names in conflict: {merged['conflicts']}. Run `penward fleet status`.")
 

@@ -3,6 +3,7 @@
     "penward fleet 2\\n", then batches: a 4-byte big-endian length, a CRC-32, and that many sealed bytes
 
 A length of zero ends it. The seals keep a forged batch out; the checks find damage before any is taken in.
+Head office's polls and a terminal's reports travel as batches too, before any of the fleet's own.
 """
 
 import struct

@@ -4,23 +4,33 @@ import asyncio
 import logging
 import secrets
 import signal
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from penward.edge.broker.connection import Broker
 from penward.edge.office.database import open_database
+from penward.edge.office.front import OfficeFront
+from penward.edge.office.gathering import Gathering
+from penward.edge.office.trust import office_key
 from penward.edge.runtime.systemd import notify
-from penward.edge.settings import MqttSettings, Settings
+from penward.edge.settings import MqttSettings, OfficeSettings, Settings
 
 log = logging.getLogger(__name__)
 
+Part = Callable[[], Coroutine[Any, Any, object]]  # runs until it is cancelled
 
-async def run(settings: Settings) -> None:
+
+async def run(settings: Settings, page: bool = True) -> None:
     """Serve until SIGTERM or SIGINT."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     engine = open_database(settings)
     broker = Broker(settings.mqtt or MqttSettings(), f"penward-office-{secrets.token_hex(4)}")
-    tasks = [asyncio.create_task(part) for part in (stop.wait(), broker.run())]
+    parts: list[Part] = [stop.wait, broker.run, Gathering(engine, broker, office_key(engine)).run]
+    if page:
+        parts.append(OfficeFront(settings.office or OfficeSettings(), engine).run)
+    tasks = [asyncio.create_task(part()) for part in parts]
     notify("READY=1")
     log.info("the office is ready")
     ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -50,6 +50,8 @@ ACTIONS = {
     "fleet/status": Action("fleet.status"),
     "fleet/export": Action("fleet.export"),
     "fleet/import": Action("fleet.take_in"),
+    "office/export": Action("office.export"),
+    "office/import": Action("office.take_in"),
 }
 
 # Powers that are part of an action: replacing an enrolment, and speaking for a sale with `context`.

@@ -7,9 +7,12 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from penward.edge.protocol.audit import AuditEvent
+from penward.edge.protocol.office import Place
 from penward.edge.protocol.streams import STREAM_OF, STREAMS, Signed, Stream
 from penward.edge.store.answers import request_key
 from penward.edge.store.database import DamageError, Database
+from penward.edge.store.notices import Notices
+from penward.edge.store.numbering import awaits_office
 from penward.edge.store.vault import Vault
 
 _WAITING = "EXISTS (SELECT 1 FROM outbox WHERE outbox.entry = position)"
@@ -20,6 +23,7 @@ class Entry(NamedTuple):
     stream: Stream
     json: bytes | None  # None if it is damaged
     undelivered: bool
+    place: Place
 
     @property
     def signed(self) -> Signed:
@@ -33,6 +37,7 @@ class Journal:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
+        self.notices = Notices(database, vault)
 
     def add(self, signed: Signed, tag: bytes | None, undelivered: bool) -> int:
         """Its position. An entry that is there already stays as it is, unless it is damaged."""
@@ -58,6 +63,9 @@ class Journal:
         return self._select(
             "stream = ? AND epoch = ? AND seq > ? ORDER BY seq LIMIT ?", stream, epoch, seq, limit
         )
+
+    def at(self, place: Place) -> Entry | None:
+        return next(iter(self._select("stream = ? AND epoch = ? AND seq = ?", *place)), None)
 
     def page(self, after_position: int, limit: int) -> list[Entry]:
         return self._select("position > ? ORDER BY position LIMIT ?", after_position, limit)
@@ -115,6 +123,9 @@ class Journal:
             return self._vault.unseal(b"evidence %d" % position, sealed), bool(held)
         return None
 
+    def has_evidence(self) -> bool:
+        return bool(self._database.value("SELECT 1 FROM evidence LIMIT 1"))
+
     def evidence_count(self, tag: bytes) -> int:
         query = "SELECT count(*) FROM journal JOIN evidence ON evidence.entry = position WHERE tag = ?"
         return int(self._database.value(query, tag))
@@ -130,20 +141,28 @@ class Journal:
 
     def unname(self, tag: bytes, key: Ed25519PrivateKey) -> None:
         """Take the person out of their entries. They are signed anew, as the old proof covers the name."""
+        places = []
         while entries := self._select("tag = ? LIMIT 1000", tag):
             for entry in entries:
+                places.append(entry.place)
                 sealed = self._seal(entry.stream, entry.signed.unnamed(key)) if entry.json else b""
                 update = "UPDATE journal SET tag = NULL, entry = ? WHERE position = ?"
                 self._database.rows(update, sealed, entry.position)
                 self._drop_evidence(entry.position)
+        self.notices.add(tag, places)
 
-    def expire(self, before: float, limit: int) -> None:
-        self._database.rows(
+    def expire(self, before: float, limit: int, has_office: bool = False) -> None:
+        """What a broker or head office has yet to take stays, and so does what is on hold."""
+        expired = self._database.rows(
             "DELETE FROM journal WHERE at < ? AND position IN (SELECT position FROM journal "
-            f"WHERE NOT {_WAITING} AND NOT EXISTS (SELECT 1 FROM evidence "
-            "WHERE evidence.entry = position AND held) ORDER BY position LIMIT ?)",
-            *(before, limit),
+            f"WHERE NOT {_WAITING} AND NOT (? AND {awaits_office('journal.stream', 'journal')}) "
+            "AND NOT EXISTS (SELECT 1 FROM evidence WHERE evidence.entry = position AND held) "
+            "ORDER BY position LIMIT ?) RETURNING position, tag, stream, epoch, seq",
+            *(before, has_office, limit),
         )
+        for _, tag, stream, epoch, seq in sorted(expired):
+            self.notices.note_expired(tag, (stream, epoch, seq))
+        self.notices.expire(before, limit, has_office)
 
     def _drop_evidence(self, position: int) -> None:
         self._database.rows("DELETE FROM evidence WHERE entry = ? AND NOT held", position)
@@ -154,8 +173,8 @@ class Journal:
     def _select(self, condition: str, *values: object) -> list[Entry]:
         query = f"SELECT position, stream, epoch, seq, entry, {_WAITING} FROM journal WHERE {condition}"
         return [
-            Entry(position, stream, self._vault.salvage(place(stream, epoch, seq), sealed), undelivered)
-            for position, stream, epoch, seq, sealed, undelivered in self._database.rows(query, *values)
+            Entry(position, stream, self._vault.salvage(place(stream, *at), sealed), waiting, (stream, *at))
+            for position, stream, *at, sealed, waiting in self._database.rows(query, *values)
         ]
 
 

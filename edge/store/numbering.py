@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from penward.edge.protocol.errors import Fault
+from penward.edge.protocol.office import Run, Series
 from penward.edge.protocol.streams import Stream
 from penward.edge.store.database import Database, damaged
 from penward.edge.store.folder import STORE_FILE, write_private
@@ -44,6 +45,25 @@ class Numbering:
     def all_epochs(self) -> list[tuple[Stream, str, int]]:
         return self._database.rows("SELECT stream, epoch, last_seq FROM epochs ORDER BY position")
 
+    def runs(self) -> list[Run]:
+        """Each epoch of each series that has entries, with how much of it head office has acknowledged."""
+        query = (
+            "SELECT stream, epoch, last_seq, ifnull(seq, 0) FROM epochs "
+            "LEFT JOIN acknowledged ON run = position WHERE last_seq ORDER BY position"
+        )
+        return [Run(*row) for row in self._database.rows(query)]
+
+    def unacknowledged(self) -> int:
+        return sum(max(0, run.last - run.acknowledged) for run in self.runs())
+
+    def acknowledge(self, series: Series, epoch: str, seq: int) -> None:
+        """It may go down, as when the office is restored from a backup."""
+        self._database.rows(
+            "INSERT OR REPLACE INTO acknowledged "
+            "SELECT position, ? FROM epochs WHERE stream = ? AND epoch = ?",
+            *(seq, series, epoch),
+        )
+
     def resume(self) -> None:
         """At each start. On a full disk it is left to the first `take`."""
         if not has_had_store(
@@ -65,7 +85,8 @@ class Numbering:
     def expire(self) -> None:
         self._database.rows(
             "DELETE FROM epochs WHERE position <= (SELECT max(position) FROM epochs) - ? AND NOT EXISTS "
-            "(SELECT 1 FROM journal WHERE journal.stream = epochs.stream AND journal.epoch = epochs.epoch)",
+            "(SELECT 1 FROM journal WHERE journal.stream = epochs.stream AND journal.epoch = epochs.epoch) "
+            "AND NOT (stream = 'erasure' AND epoch IN (SELECT epoch FROM notices))",
             _EMPTY_EPOCHS_KEPT,
         )
 
@@ -85,11 +106,7 @@ class Numbering:
             "UPDATE numbering SET issued = issued + 1 RETURNING epoch, issued"
         )
         self._database.after_commit(self._tell_witness)
-        upsert = (
-            "INSERT INTO epochs (stream, epoch, last_seq) VALUES (?, ?, 1) "
-            "ON CONFLICT (stream, epoch) DO UPDATE SET last_seq = last_seq + 1 RETURNING last_seq"
-        )
-        return self._issued[0], self._database.value(upsert, stream, self._issued[0])
+        return self._issued[0], next_seq(self._database, stream, self._issued[0])
 
     def _is_witnessed(self) -> bool:
         try:
@@ -118,6 +135,23 @@ class Numbering:
 
     def _place(self, found: os.stat_result) -> str:
         return f"{self._database.clock.boot}/{found.st_dev}/{found.st_ino}"
+
+
+def next_seq(database: Database, series: Series, epoch: str) -> int:
+    upsert = (
+        "INSERT INTO epochs (stream, epoch, last_seq) VALUES (?, ?, 1) "
+        "ON CONFLICT (stream, epoch) DO UPDATE SET last_seq = last_seq + 1 RETURNING last_seq"
+    )
+    return int(database.value(upsert, series, epoch))
+
+
+def awaits_office(series: str, table: str) -> str:
+    """An SQL condition: that head office has yet to acknowledge the table's row, of that series."""
+    return (
+        "NOT EXISTS (SELECT 1 FROM epochs JOIN acknowledged ON run = epochs.position "
+        f"WHERE epochs.stream = {series} AND epochs.epoch = {table}.epoch "
+        f"AND acknowledged.seq >= {table}.seq)"
+    )
 
 
 def has_had_store(folder: Path) -> bool:

@@ -173,5 +173,21 @@ MIGRATIONS = (
         evidence BLOB NOT NULL, -- sealed
         held INTEGER NOT NULL
     );
+
+    -- The last three are for head office.
+    CREATE TABLE acknowledged (
+        run INTEGER PRIMARY KEY REFERENCES epochs ON DELETE CASCADE, seq INTEGER NOT NULL
+    );
+    CREATE TABLE notices (
+        position INTEGER PRIMARY KEY,
+        epoch TEXT NOT NULL,
+        seq INTEGER NOT NULL,
+        at REAL NOT NULL,
+        notice BLOB NOT NULL, -- sealed
+        UNIQUE (epoch, seq)
+    );
+    CREATE TABLE last_expired (
+        tag BLOB, stream TEXT, epoch TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (tag, stream)
+    ) WITHOUT ROWID;
     """,
 )

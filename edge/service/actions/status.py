@@ -61,6 +61,7 @@ def describe(terminal: Terminal) -> dict[str, Any]:
         "writers": store.writers.roll.count(),
         "undelivered": backlog["decision"] + backlog["capture"],
         "undelivered_audit": backlog["audit"],
+        "unacknowledged": store.numbering.unacknowledged() if terminal.settings.office_key else None,
         "name_clash": bool(broker and broker.clash)
         or bool(namesake_at and time.monotonic() < namesake_at + _NAMESAKE_S),
         "broker_fault": (broker and broker.fault) or None,
