@@ -44,7 +44,7 @@ def _settings() -> Settings:
 
 @contextmanager
 def _database() -> Iterator["Engine"]:
-    from penward.edge.office import tables  # noqa: F401 (importing it declares them)
+    from penward.edge.office import tables, writers_tables  # noqa: F401 (importing them declares them)
     from penward.edge.office.database import open_database
 
     engine = open_database(_settings())

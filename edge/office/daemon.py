@@ -5,9 +5,11 @@ import logging
 import secrets
 import signal
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from penward.edge.broker.connection import Broker
+from penward.edge.office import writers
 from penward.edge.office.database import open_database
 from penward.edge.office.front import OfficeFront
 from penward.edge.office.gathering import Gathering
@@ -28,6 +30,7 @@ async def run(settings: Settings, page: bool = True) -> None:
     engine = open_database(settings)
     broker = Broker(settings.mqtt or MqttSettings(), f"penward-office-{secrets.token_hex(4)}")
     parts: list[Part] = [stop.wait, broker.run, Gathering(engine, broker, office_key(engine)).run]
+    parts.append(partial(writers.serve, settings, engine))
     if page:
         parts.append(OfficeFront(settings.office or OfficeSettings(), engine).run)
     tasks = [asyncio.create_task(part()) for part in parts]

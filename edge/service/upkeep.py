@@ -4,7 +4,6 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from weakref import WeakSet
 
 from penward.edge.protocol.errors import Refusal
 from penward.edge.service.terminal import Terminal
@@ -16,12 +15,10 @@ _IDLE_BATCH = 20  # writers
 _IN_STEP_S = 60
 _DAY_S = 86_400
 
-_linked: WeakSet[Terminal] = WeakSet()
-
 
 def tidy(terminal: Terminal, expire: bool) -> None:
     """No step waits on another's success. A failure is logged once, and stays in the status until it ends."""
-    steps: list[Callable[[Terminal], None]] = [_checkpoint, _link_to_office]
+    steps: list[Callable[[Terminal], None]] = [_checkpoint]
     faults = []
     for step in [_expire_ink, _expire_history, _erase_the_idle, *steps] if expire else steps:
         try:
@@ -36,15 +33,6 @@ def tidy(terminal: Terminal, expire: bool) -> None:
 
 def _checkpoint(terminal: Terminal) -> None:
     terminal.store.database.checkpoint()
-
-
-def _link_to_office(terminal: Terminal) -> None:
-    """Once a daemon has given the terminal a broker."""
-    if terminal.broker and terminal not in _linked:
-        from penward.edge.service.reporting import OfficeLink
-
-        _linked.add(terminal)
-        OfficeLink(terminal, terminal.broker)
 
 
 def _expire_ink(terminal: Terminal) -> None:

@@ -92,6 +92,8 @@ class Migration:
 
     def run(self, lineage: bytes) -> None:
         """`lineage` is the signing key, which a store shares with its backups and their restores."""
+        # First, as an erasure numbers its notice in an epoch of its own.
+        self._rows("INSERT INTO epochs SELECT position, 'decision', epoch, last_seq FROM old_epochs")
         for erasure_id, sealed in self._rows("SELECT id, name_hash FROM erasures"):
             if name_hash := self._vault.salvage(b"erasure" + erasure_id, sealed):
                 self._erasures[name_hash[:16]] += 1
@@ -110,7 +112,6 @@ class Migration:
             log.error("some records were damaged, and are left out: run `penward restore`")
 
     def _move_history(self) -> None:
-        self._rows("INSERT INTO epochs SELECT position, 'decision', epoch, last_seq FROM old_epochs")
         after = 0
         query = "SELECT position, epoch, seq, at, decision FROM decisions WHERE position > ? LIMIT 1000"
         while page := self._rows(query, after):

@@ -23,6 +23,7 @@ from penward.edge.settings import (
     FleetSettings,
     HttpSettings,
     MqttSettings,
+    OfficeSettings,
     Settings,
     load_settings,
 )
@@ -112,7 +113,7 @@ def test_every_command_and_option_is_described():
 
 
 def test_every_setting_is_described():
-    for table in (PadSettings, MqttSettings, HttpSettings, ConsoleSettings, FleetSettings):
+    for table in (PadSettings, MqttSettings, HttpSettings, ConsoleSettings, FleetSettings, OfficeSettings):
         assert_named(table.__struct_fields__, page("settings"))
     assert_named(Settings.__struct_fields__, page("settings").replace("`[", "`"))
 
