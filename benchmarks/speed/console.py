@@ -1,11 +1,13 @@
-"""The console: what it adds to the daemon, and how soon ink and verdicts reach a page."""
+"""The console: what it adds to the daemon, how soon ink and verdicts reach a page, and finding a name."""
 
 import json
 import time
 from collections.abc import Iterator
 from http.client import HTTPResponse
+from itertools import product
 from pathlib import Path
 
+from benchmarks.speed.shop import STORES, model_of
 from penward.drivers.events import PenSample
 from penward.drivers.simulators import SimulatedPad
 from penward.edge.api.console.feed import INK_EVERY_S
@@ -15,12 +17,17 @@ from penward.edge.cli.connection import connect
 from penward.edge.settings import load_settings
 from penward.models.synthesis import SyntheticWriter
 from tests.system.console_rig import Console, events_until
-from tests.system.rig import Terminal
+from tests.system.rig import Terminal, eventually
 
 WRITERS, ROUNDS = 20, 15
 TAPS = 20
 IDLE_S = 10
 
+# A rare name, a common one, accents left out, nobody, and the worst: a word that all have, with one none has.
+SEARCHES = ("Okafor", "margaret okafor", "muller", "zoe", "a", "99999", "nobody", "no. qq")
+
+_GIVEN = ("Ada", "Zoë", "José", "Priya", "Wei", "Søren", "Amara", "Łukasz", "Fatima", "Noah")
+_FAMILY = ("Müller", "Nguyen", "García", "O'Brien", "Haddad", "Ivanova", "Sato", "Mensah", "Rossi", "Novák")
 _WRITER = SyntheticWriter(1)
 
 
@@ -40,6 +47,34 @@ def rows(folder: Path) -> Iterator[Row]:
                 yield _ink(console, pad, page)
                 yield _verdicts(console)
             yield Row("Console: the daemon's memory", memory_mb(console.process.pid), "MB", 200, beside=added)
+    yield from _searches(folder / "crowded")
+
+
+def _searches(folder: Path) -> Iterator[Row]:
+    """The one that is sought first is the last in the store, and is sought as soon as the port opens."""
+    writers = STORES[-1]
+    people = product(range(writers // (len(_GIVEN) * len(_FAMILY))), _GIVEN, _FAMILY)
+    names = [f"{given} {family} no. {number}" for number, given, family in people]
+    names[-1] = "Margaret Okafor"
+    console = Console(folder).stocked(names, model_of())
+    times_s: list[float] = []
+    try:
+        Terminal.start(console)
+        ready = time.perf_counter()
+        eventually(lambda: "the console is on" in console.log.read_text())
+        opening_s = time.perf_counter() - ready
+        for text in SEARCHES * ROUNDS:
+            started = time.perf_counter()
+            found = console.post("writers", search=text, limit=25)["data"]["writers"]
+            times_s.append(time.perf_counter() - started)
+            assert "kafor" not in text or [each["writer"] for each in found] == names[-1:]
+    finally:
+        console.kill()
+    among = f"among {writers:,}"
+    beside = f"the port opens {opening_s:.1f} s after the daemon is ready"
+    yield Row(f"Console: the first search for a name {among}", 1000 * times_s[0], "ms", 200, beside=beside)
+    beside = f"of {len(times_s)}; median {percentile_ms(times_s, 50):.1f} ms"
+    yield Row(f"Console: the slowest search {among}", 1000 * max(times_s), "ms", 200, beside=beside)
 
 
 def _verdicts(console: Console) -> Row:
@@ -48,7 +83,7 @@ def _verdicts(console: Console) -> Row:
         for number in range(WRITERS):
             request = {"id": f"console-{len(times_s)}", "writer": f"writer {number}", "signature": signature}
             body, started = json.dumps(request), time.perf_counter()
-            with console.call("/ask/verify", body) as response:
+            with console.call("/v1/verify", body) as response:
                 assert json.load(response)["data"]["outcome"] in ("accept", "reject")
             times_s.append(time.perf_counter() - started)
     beside = f"median {percentile_ms(times_s, 50):.1f} ms; with one disk sync"

@@ -30,6 +30,7 @@ ACTIONS = {
     "unlock": Action("unlock.unlock", "admin", "unlock", once=True),
     "writers": Action("writers.writers", "admin", "staff"),
     "audit": Action("history.audit", "admin", "staff"),
+    "precheck": Action("precheck.precheck", console="staff"),
     "vet": Action("enrol.vet", console="staff"),
     "receipt": Action("receipt.receipt", console="ink"),
     "evidence": Action("evidence.evidence"),

@@ -41,9 +41,11 @@ def holding_pad(call: Call[OnThePad], needed: bool = True) -> Iterator[PadShow]:
         yield shown
         return
     with pad.held(call.request.id):
+        call.terminal.signer = call.request.named_writer
         try:
             yield shown
         finally:
+            call.terminal.signer = None
             pad.show_outcome(shown.outcome)
 
 

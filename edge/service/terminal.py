@@ -13,6 +13,7 @@ from penward.edge.protocol.events import Event
 from penward.edge.protocol.streams import STREAM_OF, Signed
 from penward.edge.runtime.clock import WallClock
 from penward.edge.runtime.metrics import Metrics
+from penward.edge.service.amending import Amending
 from penward.edge.service.worker import Worker
 from penward.edge.settings import Settings
 from penward.edge.store.answers import Response
@@ -31,6 +32,8 @@ class Terminal:
         self.store = store
         self.fleet = Member(store, settings.terminal, keeps_all=settings.fleet.keep == "all")
         self.pad = Pad(settings.pad)
+        self.signer: str | None = None  # whom the request that holds the pad names
+        self.amending = Amending()
         self.worker = Worker()
         self.wall_clock = WallClock()
         self.metrics = Metrics()

@@ -199,13 +199,22 @@ class Screen:
             for stroke in signature.strokes
         ]
 
-    def draw(self, signature, tool="touch", every=2):
-        """Through the browser's own input, which takes a frame for each point."""
+    def draw(self, signature, every=2):
+        """With a finger, through the browser's own input, which takes a frame for each point."""
         started_s = self._clock_s + 1
         for stroke in self.strokes(signature, every):
-            for phase, point in [(0, stroke[0]), *((1, point) for point in stroke[1:]), (2, stroke[-1])]:
+            for index, point in enumerate(stroke):
                 self._clock_s = started_s + point["t"]
-                self._send(tool, phase, {"x": point["x"], "y": point["y"]})
+                self.touch("touchMove" if index else "touchStart", {"x": point["x"], "y": point["y"]})
+            self.touch("touchEnd")
+
+    def drag(self, tool, *points):
+        """One stroke of a "mouse" or a "pen"."""
+        moves = [("mouseMoved", point) for point in points[1:]]
+        for kind, point in [("mousePressed", points[0]), *moves, ("mouseReleased", points[-1])]:
+            self._clock_s += 0.01
+            event = {"type": kind, "button": "left", "clickCount": 1, "pointerType": tool, **point}
+            self._input.send("Input.dispatchMouseEvent", event | {"timestamp": self._clock_s})
 
     def sketch(self, signature):
         """As pointer events made inside the page, all at once: for tests of what follows the drawing."""
@@ -231,10 +240,3 @@ class Screen:
         for step, reference in enumerate(references, start=first):
             self.shows(f"Signature {step} of 5")
             self.sign(reference)
-
-    def _send(self, tool, phase, point):
-        if tool == "touch":
-            return self.touch(("touchStart", "touchMove", "touchEnd")[phase], *[point] * (phase < 2))
-        kind = ("mousePressed", "mouseMoved", "mouseReleased")[phase]
-        event = {"type": kind, "button": "left", "clickCount": 1, "pointerType": tool, **point}
-        return self._input.send("Input.dispatchMouseEvent", event | {"timestamp": self._clock_s})

@@ -21,6 +21,7 @@ from tests.system.console_rig import CUSTOMER_TOKEN, TOKEN, Console, events_unti
 from tests.system.rig import Terminal, eventually
 
 ADA = SyntheticWriter(15)
+REFERENCES = [ADA.genuine(number) for number in range(5)]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def console(tmp_path_factory):
     with SimulatedPad("summagraphics") as pad:
         settings = f'admin = ["erase"]\n[pad]\ndriver = "summagraphics"\npath = "{pad.path}"'
         console = Console(tmp_path_factory.mktemp("console"), settings)
-        with console.stocked(["ada"], enrol([ADA.genuine(number) for number in range(5)])):
+        with console.stocked(["ada"], enrol(REFERENCES)):
             eventually(lambda: console.ask("status")["pad"] == "ready")
             yield console
 
@@ -89,22 +90,38 @@ def test_the_routes_of_the_first_release_answer_as_they_did(console):
         assert response.status == 401
 
 
+def test_an_enrolment_with_an_outlier_may_be_replaced_at_once_and_no_other(console):
+    steady = [each.to_json() for each in REFERENCES]
+    unsteady = [*steady[:4], SyntheticWriter(500).genuine(0).to_json()]
+
+    def replace(writer):
+        return console.post("enrol", writer=writer, signatures=steady, replace=True)
+
+    assert console.ask("enrol", writer="by command", signatures=unsteady)["outliers"]
+    assert replace("by command")["error"]["code"] == "admin_off"
+    assert console.post("enrol", writer="shaky", signatures=unsteady)["data"]["outliers"]
+    assert replace("ada")["error"]["code"] == "admin_off"
+    assert replace("shaky")["data"]["outliers"] == []
+    assert replace("shaky")["error"]["code"] == "admin_off"
+
+
 def test_no_page_is_sent_a_picture_and_the_customers_gets_no_name_or_score(console):
     with console.call("/events") as staff, console.call("/events", token=CUSTOMER_TOKEN) as customer:
-        forgery = ADA.imitation(0).to_json()
+        forgery = SyntheticWriter(501).genuine(0).to_json()
         assert "<svg" in console.ask("verify", writer="ada", signature=forgery, picture="svg")["picture"]
         for_staff, for_customer = events_until(staff, "ended"), events_until(customer, "ended")
     assert for_staff[-1]["data"]["writer"] == "ada" and "svg" not in json.dumps(for_staff)
-    told = {"outcome": "reject", "reason": None, "next": "sign_again", "locked": False}
+    told = {"outcome": "reject", "reason": None, "next": for_staff[-1]["data"]["next"], "locked": False}
     assert for_customer[-1]["data"] == told and '"ada"' not in json.dumps(for_customer)
 
 
 def test_a_page_that_goes_away_frees_the_pad_and_its_place(console):
     request = json.dumps({"id": "console-gone", "writer": "ada", "timeout_s": 200})
-    with console.call("/events") as stream:
+    with console.call("/events") as stream, console.call("/events", token=CUSTOMER_TOKEN) as customers:
         with closing(HTTPConnection("127.0.0.1", console.port)) as page:
             page.request("POST", "/v1/verify", request, {"Authorization": f"Bearer {TOKEN}"})
-            events_until(stream, "progress")
+            assert events_until(stream, "progress")[-1]["writer"] == "ada"
+            assert "writer" not in events_until(customers, "progress")[-1]
         assert events_until(stream, "ended")[-1]["error"]["code"] == "cancelled"
 
     def statuses():

@@ -1,7 +1,4 @@
-"""A clerk's day and a customer's, by touch, in headless Chromium at 800×480.
-
-With PENWARD_TEST_EMPTY_CACHE=1 the daemon starts as after an install, and no request may compile anything.
-"""
+"""A clerk's day and a customer's, by touch, in headless Chromium at 800×480."""
 
 import os
 import re
@@ -10,7 +7,9 @@ import socket
 import sqlite3
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,7 +25,12 @@ from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import load_settings
 from penward.edge.store.folder import STORE_FILE
 from penward.models import Signature, enrol
+from penward.models.errors import UnlikeError
+from penward.models.features import parametric
 from penward.models.synthesis import SyntheticWriter
+from penward.models.verifier.orientation import ORIENTATION_REASONS
+from penward.models.verifier.reasons import REASONS
+from penward.models.verifier.weights import shipped
 from tests.system.console_rig import CHROMIUM, EVERY_POWER, TOKEN, Console, Screen, chromium, expect
 from tests.system.rig import DOT, PENWARD, eventually
 
@@ -47,6 +51,25 @@ def strangers():
     return SyntheticWriter(500 + next(_unused)).genuine(0)
 
 
+@cache
+def model():
+    return enrol(REFERENCES)
+
+
+@cache
+def near_miss():
+    """Rejected, yet like enough for staff to confirm: the middle one of those, so no margin is narrow."""
+
+    def is_near(signature):
+        try:
+            return model().update_from(signature).origin == "overridden"
+        except UnlikeError:
+            return False
+
+    near = sorted(filter(is_near, map(ADA.imitation, range(30))), key=lambda each: model().verify(each).score)
+    return near[len(near) // 2]
+
+
 @pytest.fixture(scope="module")
 def browser():
     if CHROMIUM is None:
@@ -56,21 +79,26 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def shop(browser, tmp_path_factory):
-    cache = tmp_path_factory.mktemp("compiled")
-    is_fresh = bool(os.environ.get("PENWARD_TEST_EMPTY_CACHE"))
+def fresh_install(tmp_path_factory):
+    """A daemon that starts with nothing compiled. Nothing waits for it here."""
+    compiled = tmp_path_factory.mktemp("compiled")
+    console = Console(
+        tmp_path_factory.mktemp("fresh"), EVERY_POWER, environment={"NUMBA_CACHE_DIR": str(compiled)}
+    )
+    console.launch()
+    yield SimpleNamespace(console=console, compiled=compiled)
+    console.kill()
+
+
+@pytest.fixture(scope="module")
+def shop(request, browser, tmp_path_factory):
+    if any("fresh_install" in test.fixturenames for test in request.session.items):
+        request.getfixturevalue("fresh_install")  # so that it compiles while the other tests run
     with SimulatedPad("summagraphics") as pad:
-        console = Console(
-            tmp_path_factory.mktemp("shop"),
-            f'{EVERY_POWER}\n[pad]\ndriver = "summagraphics"\npath = "{pad.path}"',
-            environment={"NUMBA_CACHE_DIR": str(cache)} if is_fresh else None,
-        )
-        with console.stocked(NAMES, enrol(REFERENCES)):
-            compiled_at_start = set(cache.rglob("*.nbc"))
+        settings = f'{EVERY_POWER}\n[pad]\ndriver = "summagraphics"\npath = "{pad.path}"'
+        with Console(tmp_path_factory.mktemp("shop"), settings).stocked(NAMES, model()) as console:
             eventually(lambda: console.ask("status")["pad"] == "ready")
             yield SimpleNamespace(console=console, pad=pad)
-    if is_fresh:
-        assert compiled_at_start and set(cache.rglob("*.nbc")) - compiled_at_start == set()
 
 
 @pytest.fixture
@@ -185,8 +213,8 @@ def test_a_clerk_settles_a_refused_sale_under_their_own_name(shop, staff, custom
     staff.field("Writer").fill("half typ")
     with sale(console, id="sale-refused", writer="forged", prompt="Pay <b>£18.20</b>") as answer:
         customer.shows("Pay <b>£18.20</b>")
-        staff.shows("Signing now")
-        shop.pad.play(to_samples(ADA.imitation(0)))
+        expect(staff.button("Signing now forged")).to_be_visible()
+        shop.pad.play(to_samples(near_miss()))
         eventually(customer.has_ink)
         customer.check_usable()
         customer.press("Done")
@@ -221,6 +249,17 @@ def test_a_clerk_settles_a_refused_sale_under_their_own_name(shop, staff, custom
     ]
     staff.press("Back")
     assert not staff.page.locator("img").count()
+
+
+def test_a_confirmation_that_is_refused_says_so_until_it_is_read(console, staff):
+    judge(console, "customer-7", strangers())
+    staff.press("Rejected customer-7", "Confirm")
+    staff.answer("Confirm it")
+    expect(staff.page.locator("#result")).to_contain_text(
+        re.compile("Not confirmed.*customer-7.*unlike", re.S)
+    )
+    staff.press("Back to the sale")
+    expect(staff.page.locator("#sale-marks")).to_have_text("Rejected")
 
 
 def test_a_tills_sale_can_be_watched_left_or_cancelled_after_a_question(console, staff):
@@ -260,6 +299,42 @@ def test_writers_are_found_by_any_part_of_a_name_and_described_in_words(staff):
     staff.press(staff.page.get_by_text("What is compared"))
     staff.shows("It also takes")
     assert not re.search(r"\b[KL]\d|NoS|kernel", staff.page.locator("#person").inner_text())
+    staff.check_usable()
+
+
+def test_every_reason_kernel_and_feature_has_words(staff):
+    manual = (Path(__file__).parents[2] / "docs" / "mqtt.md").read_text()
+    listed = re.search(r"For a reject: (.*) For a retry: (.*)", manual).groups()
+    rejects, retries = (set(re.findall("`(.+?)`", each)) for each in listed)
+    assert rejects >= set(REASONS) and retries >= set(ORIENTATION_REASONS)
+    told = staff.page.evaluate(
+        """async ([rejects, retries, kernels, features]) => {
+          const [words, model] = await Promise.all([import("/words.js"), import("/model.js")]);
+          return {
+            bare: [...rejects, ...retries].filter((each) => words.explain(each) === words.sentence(each)),
+            noAdvice: retries.filter((reason) => words.advise(reason) === words.explain(reason)),
+            vague: [
+              ...kernels.filter((name) => model.comparisons({ [name]: 1 })[0][0] === "Other traits"),
+              ...features.filter((name) => model.measurements([name]).includes("other traits")),
+            ],
+          };
+        }""",
+        [[*rejects], [*retries, "unlike the others"], [*shipped().kernels], [*parametric.NAMES]],
+    )
+    assert told == {"bare": [], "noAdvice": [], "vague": []}
+
+
+def test_the_tab_key_reaches_each_control_in_order_and_shows_where_it_is(staff):
+    staff.button("Sign").focus()
+    for control in (
+        *map(staff.button, ("Writers", "Decisions")),
+        *map(staff.field, ("Writer", "What they sign for", "The pad")),
+        *map(staff.button, ("Verify", "Enrol")),
+    ):
+        staff.page.keyboard.press("Tab")
+        expect(control).to_be_focused()
+        outline = "(node) => getComputedStyle(node.closest('.choice label') ?? node).outlineStyle"
+        assert control.evaluate(outline) == "solid"
     staff.check_usable()
 
 
@@ -323,12 +398,15 @@ def test_a_double_tap_does_one_thing_and_nothing_is_replaced_without_a_question(
     staff.shows("Cancelled")
 
 
-def test_every_request_replaces_the_last_verdict_and_a_lock_is_shown_while_it_lasts(console, staff, customer):
+def test_every_request_replaces_the_last_verdict_and_a_lock_is_shown_while_it_lasts(shop, staff, customer):
+    console = shop.console
     verdict, ticket = customer.page.locator("#result-title"), staff.page.locator("#ticket")
     lock(console, "locked")
     expect(ticket).to_contain_text("Rejected, and now locked")
     customer.shows("Signing is now locked")
-    for writer, title in (("locked", "Locked"), ("nobody", "Not enrolled")):
+    shop.pad.unplug()
+    staff.shows("Pad absent")
+    for writer, title in (("locked", "Locked"), ("nobody", "Not enrolled"), ("ada", "The pad is not ready")):
         judge(console, "ada", genuine())
         expect(verdict).to_have_text("Accepted")
         with pytest.raises(Refusal):
@@ -336,12 +414,16 @@ def test_every_request_replaces_the_last_verdict_and_a_lock_is_shown_while_it_la
         expect(verdict).to_have_text(title)
         expect(ticket).to_contain_text(title)
 
+    shop.pad.replug()
+    staff.begin("Verify", "locked")
+    staff.shows("too many rejects in a row. Locked for")
     open_writer(staff, "locked")
     staff.shows("s left")
     staff.check_usable()
     with closing(sqlite3.connect(console.state / STORE_FILE)) as store, store:
         store.execute("UPDATE writers SET until = until - 30")  # the wait passes, and no event tells of it
     expect(staff.page.locator("#writers .badge")).to_have_count(0, timeout=10_000)
+    staff.shows("Pad ready")
 
 
 def test_after_a_dot_the_customer_is_advised_and_is_not_told_to_sign_until_the_pad_listens(shop, customer):
@@ -359,9 +441,18 @@ def test_after_a_dot_the_customer_is_advised_and_is_not_told_to_sign_until_the_p
 
 
 def test_unlike_signatures_store_nothing_and_a_reload_says_so(console, staff):
+    staff.begin("Enrol", "\N{CYRILLIC SMALL LETTER A}da")
+    staff.shows("It looks the same as “ada”")
+    staff.press("Close")
     staff.begin("Enrol", "scribbler")
-    staff.sign_steps([strangers() for _ in range(5)])
-    staff.shows("too unlike each other")
+    asked_or_ended = staff.page.locator(".drawable #sheet, #result").filter(visible=True)
+    for _ in range(12):
+        expect(asked_or_ended).to_be_visible()
+        if staff.button("Start again").count():
+            break
+        staff.sign(strangers())
+        expect(staff.button("Done").and_(staff.page.locator(":enabled"))).to_have_count(0)
+    expect(staff.page.locator("#result")).to_have_attribute("data-tone", "warn")
     staff.press("Start again")
     staff.sign_steps([*REFERENCES[:2], strangers(), *REFERENCES[3:]])
     staff.shows("Sign number 3 again")
@@ -424,6 +515,19 @@ def test_a_resting_hand_blocks_neither_the_finger_nor_done_and_a_flick_swallows_
     staff.touch("touchEnd")
     staff.tap(done, after_s=0.1)
     expect(staff.page.locator("#result")).to_be_visible(timeout=10_000)
+
+
+def test_a_stylus_sends_its_pressure_and_whatever_touched_before_it_is_dropped(staff):
+    staff.begin("Verify", "customer-6")
+    staff.shows("Signing as")
+    staff.drag("mouse", {"x": 600, "y": 300}, {"x": 700, "y": 320})
+    expect(staff.button("Done")).to_be_enabled()
+    staff.drag("pen", *({"x": 100 + 20 * step, "y": 250, "force": 0.25} for step in range(6)))
+    staff.tap({"x": 650, "y": 300})
+    with staff.page.expect_request("**/v1/verify") as sent:
+        staff.press("Done")
+    [stroke] = sent.value.post_data_json["signature"]
+    assert {point["pressure"] for point in stroke["points"]} == {0.25}
 
 
 def test_a_stuck_daemon_shows_as_busy_and_then_as_silent_and_cancel_says_it_is_too_late(console, open_screen):
@@ -490,3 +594,25 @@ def test_the_demo_prints_an_address_that_works_and_leaves_nothing_behind(open_sc
         assert demo.wait() == 0
     screen.shows("The terminal is not answering")
     assert not list(tmp_path.iterdir())
+
+
+def test_after_a_start_with_an_empty_cache_no_request_compiles_anything(fresh_install, open_screen):
+    console, compiled = fresh_install.console, fresh_install.compiled
+    eventually(lambda: "the console is on" in console.log.read_text(), patience_s=200)
+    at_start = set(compiled.rglob("*.nbc"))
+    screen = open_screen(console.url)
+    screen.begin("Enrol", "ada")
+    screen.sign_steps(REFERENCES)
+    screen.press("Verify now")
+    screen.sign(genuine())
+    screen.shows("The signature matches.")
+
+    accepted = genuine()
+    for signature in (accepted, accepted, strangers(), slowly(genuine())):
+        judge(console, "ada", signature)
+    assert console.ask("verify", writer="ada", signature=DOT, picture="png")["outcome"] == "retry"
+    decision = judge(console, "ada", near_miss())["id"]
+    console.ask("receipt", decision=decision, reference=True, picture="png")
+    console.ask("dispute", decision=decision)
+    console.ask("confirm", decision=judge(console, "ada", genuine())["id"])
+    assert at_start and set(compiled.rglob("*.nbc")) - at_start == set()

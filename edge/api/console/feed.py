@@ -53,7 +53,7 @@ class Feed:
             raise Denial("busy", problem, "close one", retry_after_s=1)
         page.tell("state", **self._terminal.describe())
         if self._progress:
-            page.tell("progress", **self._progress)
+            self._tell_progress(page, self._progress)
         self._pages.add(page)
         self._watched.set()
         try:
@@ -84,7 +84,12 @@ class Feed:
             if progress["stage"] != "signing":
                 self._ink.clear()
             self._progress = progress
-            self._tell_all("progress", **progress)
+            for page in self._pages:
+                self._tell_progress(page, progress)
+
+    def _tell_progress(self, page: Page, progress: dict[str, Any]) -> None:
+        signer = {"writer": self._terminal.signer} if page.role == "staff" else {}
+        page.tell("progress", **progress | signer)
 
     def _take_ink(self, samples: list[PenSample]) -> None:
         """Only positions go out: a page needs no more, and an onlooker sees as much."""

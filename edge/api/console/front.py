@@ -23,6 +23,8 @@ from penward.edge.settings import ConsoleSettings
 
 log = logging.getLogger(__name__)
 
+INDEX_EVERY_S = 5.0  # a restore or the fleet may bring many names at once
+
 
 class ConsoleFront:
     def __init__(self, service: Service, settings: ConsoleSettings) -> None:
@@ -44,18 +46,23 @@ class ConsoleFront:
         add_page(self._app, Path(__file__).with_name("page"))
 
     async def run(self) -> None:
-        """Serve until cancelled."""
+        """Serve until cancelled. The names are indexed first, so that no search has to wait for that."""
+        is_indexed = await self._index_names()
         async with asyncio.TaskGroup() as parts:
             parts.create_task(serve(self._app, "the console", self._port))
             parts.create_task(self._feed.run())
-            parts.create_task(self._prepare_search())
+            while is_indexed:
+                await asyncio.sleep(INDEX_EVERY_S)
+                is_indexed = await self._index_names()
 
-    async def _prepare_search(self) -> None:
+    async def _index_names(self) -> bool:
         """A damaged name must not stop the till: the search that comes to it will report it."""
         try:
             await index_names(self._terminal)
         except Refusal as refusal:
             log.error("%s", refusal)
+            return False
+        return True
 
     def _role(self, request: web.Request) -> Role:
         if has_token(request, self._tokens.staff):

@@ -21,6 +21,7 @@ from penward.edge.protocol.requests import (
 from penward.edge.service import signing, templates
 from penward.edge.service.call import Call
 from penward.edge.service.sent_ink import read_sent
+from penward.edge.service.terminal import Terminal
 from penward.edge.service.worker import Built, Enrolling, Ink, as_json, read_all
 from penward.edge.store.writers import Marking, StoredModel, decision_mark
 
@@ -56,7 +57,10 @@ class Vet(Request, frozen=True, kw_only=True):
 
 async def enrol(call: Call[Enrol]) -> dict[str, Any]:
     request, terminal = call.request, call.terminal
-    erased_at = _check_name(call)
+    tag = terminal.store.writers.tag(request.writer)
+    if request.replace and not terminal.amending.allows(tag):
+        call.caller.require(REPLACE)
+    erased_at = check_name(terminal, request.writer, request.replace)
     on_pad = request.files is None and request.signatures is None
     sent = _inks(request.files, request.signatures)
     forgeries = _inks(request.forgery_files, request.forgeries)
@@ -71,7 +75,7 @@ async def enrol(call: Call[Enrol]) -> dict[str, Any]:
         built = await (_build_from_pad(call, forgeries) if on_pad else _build(call, sent, forgeries))
         if on_pad:
             terminal.pad.raise_if_interrupted()
-        if _check_name(call) != erased_at:
+        if check_name(terminal, request.writer, request.replace) != erased_at:
             raise Denial(
                 "erased",
                 f"{request.writer!r} was erased during this enrolment",
@@ -79,12 +83,14 @@ async def enrol(call: Call[Enrol]) -> dict[str, Any]:
             )
         enrolled = _store(call, built.stored, built.outliers)
         pad_shows.outcome = "done"
+    if built.outliers and REPLACE not in call.caller.powers:
+        terminal.amending.open(tag)
     return enrolled
 
 
 async def store_model(call: Call[StoreModel]) -> dict[str, Any]:
     """For bulk enrolment, which builds models on every core and not in the daemon's one worker."""
-    _check_name(call)
+    check_name(call.terminal, call.request.writer, call.request.replace)
     return _store(call, call.request.stored, [])
 
 
@@ -131,16 +137,14 @@ def _inks(files: list[File] | None, signatures: list[Raw] | None) -> list[Ink]:
     return [*(files or ()), *(cast(bytes, memoryview(raw)) for raw in signatures or ())]
 
 
-def _check_name(call: Call[Enrol] | Call[StoreModel]) -> int:
+def check_name(terminal: Terminal, name: str, replace: bool) -> int:
     """Gives the stamp of the name's last erasure."""
-    request, writers = call.request, call.terminal.store.writers
-    call.terminal.refuse_look_alike(request.writer)
-    record = writers.record(request.writer)
-    if request.replace:
-        call.caller.require(REPLACE)
-    elif writers.roll.has(writers.tag(request.writer)) and (not record.versions or record.model):
+    writers = terminal.store.writers
+    terminal.refuse_look_alike(name)
+    record = writers.record(name)
+    if not replace and writers.roll.has(writers.tag(name)) and (not record.versions or record.model):
         advice = "to replace their model, pass --replace, or `replace: true` in a request"
-        raise Denial("writer_exists", f"{request.writer!r} is already enrolled", advice)
+        raise Denial("writer_exists", f"{name!r} is already enrolled", advice)
     return record.erased_at
 
 
@@ -149,6 +153,7 @@ def _store(call: Call[Enrol] | Call[StoreModel], stored: StoredModel, outliers: 
     with call.terminal.store.transaction():
         replaces = writers.roll.has(writers.tag(request.writer))
         writers.enrol(request.writer, stored, call.terminal.settings.terminal, request.consent or "")
+        call.terminal.amending.close(writers.tag(request.writer))
         call.audit("replace" if replaces else "enrol", request.writer, detail=request.consent)
         return call.settled({"writer": request.writer, **stored.describe(), "outliers": outliers})
 

@@ -32,7 +32,7 @@ class Verify(Signing, frozen=True, kw_only=True):
 async def verify(call: Call[Verify]) -> dict[str, Any]:
     terminal, request = call.terminal, call.request
     started = time.perf_counter()
-    _refuse_if_barred(terminal, request.writer)
+    refuse_if_barred(terminal, request.writer)
     signed: models.Signature | PoorCapture | None = signing.check_request(call)
     with signing.holding_pad(call, needed=signed is None) as pad_shows:
         loaded = None
@@ -47,7 +47,7 @@ async def verify(call: Call[Verify]) -> dict[str, Any]:
             started = time.perf_counter()
         loaded = await templates.load(terminal, request.writer, loaded)
         # Nothing below waits, so the writer cannot be locked or erased between this check and the commit.
-        _refuse_if_barred(terminal, request.writer)
+        refuse_if_barred(terminal, request.writer)
         decision = _decide(call, loaded, signed)
         pad_shows.outcome = decision["outcome"]
     terminal.metrics.count_decision(decision["outcome"], time.perf_counter() - started)
@@ -55,7 +55,7 @@ async def verify(call: Call[Verify]) -> dict[str, Any]:
     return decision
 
 
-def _refuse_if_barred(terminal: Terminal, name: str) -> None:
+def refuse_if_barred(terminal: Terminal, name: str) -> None:
     if terminal.fleet.retired:
         raise RETIRED
     writers, now = terminal.store.writers, terminal.store.now()

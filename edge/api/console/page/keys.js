@@ -41,7 +41,7 @@ function layOut() {
     ...digits[2],
     key(symbols ? "abc" : "àé@", () => switchTo(shifted, !symbols), { className: "mode double" }),
     key("Space", () => type(" "), { className: "space" }),
-    ...typing("."),
+    ...typing(symbols ? "$&" : ",."),
     key("Hide keys", closeKeys, { className: "mode double closes" }),
     key("0", () => type("0"), { className: "digit triple" }),
   );

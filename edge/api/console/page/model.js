@@ -24,21 +24,21 @@ const FEATURES = {
   "overall shape": /^FFT/,
 };
 
-const inWords = (table, name) => Object.keys(table).find((words) => table[words].test(name)) ?? name;
+const inWords = (table, name, otherwise) => Object.keys(table).find((words) => table[words].test(name)) ?? otherwise;
 
 // [words, share] for each thing that is compared, the weightiest first.
 export function comparisons(kernels) {
   const total = Object.values(kernels).reduce((sum, weight) => sum + weight, 0);
   const shares = new Map();
   for (const [name, weight] of Object.entries(kernels)) {
-    const words = inWords(KERNELS, name);
+    const words = inWords(KERNELS, name, "Other traits");
     shares.set(words, (shares.get(words) ?? 0) + weight / total);
   }
   return [...shares].sort(([, a], [, b]) => b - a);
 }
 
 export function measurements(features) {
-  const kinds = new Intl.ListFormat("en-GB").format(new Set(features.map((name) => inWords(FEATURES, name))));
+  const kinds = new Intl.ListFormat("en-GB").format(new Set(features.map((name) => inWords(FEATURES, name, "other traits"))));
   return `It also takes ${counted(features.length, "measurement")}, of ${kinds}.`;
 }
 

@@ -14,7 +14,6 @@ const ADVICE_MS = 30_000; // a request this soon after a retry is the same custo
 
 let capture = null; // the request that holds the pad
 let watched = null; // the id of the request that the sheet is showing
-let signer = null; // of this page's own latest request
 let retry = null;
 let ticketTimer;
 
@@ -22,7 +21,7 @@ export async function askOnPad(action, fields) {
   const id = newId();
   showSheet({ prompt: fields.prompt, hint: "" });
   showBusy("Waiting for the pad…");
-  [watched, signer] = [id, fields.writer];
+  watched = id;
   $("cancel").onclick = () => press("cancel", id);
   try {
     return await ask(action, { id, ...fields });
@@ -35,7 +34,7 @@ export function followProgress({ id, stage, step, of, reason, prompt, writer }) 
   const opened = capture?.id !== id;
   if (opened) {
     const again = retry && Date.now() - retry.at < ADVICE_MS ? retry.reason : null;
-    capture = { id, taken: (step ?? 1) - 1, again, writer: isOwn(id) ? signer : writer };
+    capture = { id, taken: (step ?? 1) - 1, again, writer };
     retry = null;
     if (session.role === "customer") watched = id;
     else if (isOwn(id)) hideTicket();

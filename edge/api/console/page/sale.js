@@ -4,8 +4,8 @@ import { $, badge, element, facts, fill, shortName, write } from "./dom.js";
 import { ask } from "./link.js";
 import { question } from "./question.js";
 import { staffName } from "./staff.js";
-import { after, complain, goBack, loaders, may, session, show, toast } from "./views.js";
-import { OUTCOMES, counted, describeError, describeLock, explain, moment } from "./words.js";
+import { after, complain, goBack, loaders, may, session, show, showResult, toast } from "./views.js";
+import { OUTCOMES, describeError, describeGathering, describeLock, explain, moment } from "./words.js";
 
 const SHOWN_MS = 2 * 60_000; // a signature on file must not stay on a screen that nobody is using
 const SOURCES = { pad: "Signed on the pad", console: "Signed on the screen", file: "Read from a file" };
@@ -78,8 +78,8 @@ function describe(record, standing, events) {
     "For": prompt,
     "Id": String(id),
     "Audit trail": trail.length ? trail.reverse() : "Nothing yet",
-    "Score": score != null && `${score.toFixed(3)}, and ${threshold.toFixed(3)} passes`,
-    "Number": String(seq),
+    "Score": score != null && `${score.toFixed(3)} (pass mark ${threshold.toFixed(3)})`,
+    [outcome === "capture" ? "Capture number" : "Decision number"]: String(seq),
     "The till's note": context,
   }));
   const judged = outcome !== "retry";
@@ -100,11 +100,16 @@ async function change(action, undo) {
   if (answer === null) return goBack();
   reopen();
   if (!answer) return;
+  const { left } = session;
   toast("plain", "Working…");
-  await ask(action, { decision, undo }).then(({ enrolled, references }) => {
-    const gathered = enrolled === false ? ` They have ${counted(references, "signature")} on file, and need three.` : "";
-    toast("good", `${EVENTS[act]} by ${staffName()}.${gathered}`);
-  }, complain);
+  try {
+    const { enrolled, references } = await ask(action, { decision, undo });
+    toast("good", `${EVENTS[act]} by ${staffName()}.${enrolled === false ? ` ${describeGathering(references)}` : ""}`);
+  } catch (error) {
+    if (left.aborted || !error.code) return complain(error);
+    write("toast"); // a note that fades could leave the clerk thinking that the sale is settled
+    showResult({ ...describeError(error, "staff", writer), stays: true }, [["Back to the sale", reopen]]);
+  }
 }
 
 async function showPictures() {

@@ -3,7 +3,7 @@
 import { $, shortName } from "./dom.js";
 import { awaitCommit, draw } from "./drawing.js";
 import { enrolOnScreen } from "./enrolment.js";
-import { Refusal, ask } from "./link.js";
+import { ask } from "./link.js";
 import { askOnPad } from "./pad.js";
 import { question } from "./question.js";
 import { openSale } from "./sale.js";
@@ -14,11 +14,14 @@ const PAD_ENROLMENT_S = 300; // for each signature: a customer may stop to talk,
 
 const onPad = () => $("on-pad").checked;
 
+// Ink from the screen goes with the request, whose refusal would come only after the customer had signed.
+const precheck = (action, writer) => onPad() || ask("precheck", { action, writer });
+
 export async function verify(writer, prompt) {
   try {
-    refuseIfBarred(await ask("writer", { writer }));
+    await precheck("verify", writer);
     const decision = await sign("verify", writer, prompt);
-    const lock = decision.outcome === "accept" ? {} : await ask("writer", { writer });
+    const lock = decision.outcome === "accept" ? {} : await ask("writer", { writer }).catch(() => ({}));
     const again = decision.next !== "call_staff" && !lock.locked && ["Sign again", () => verify(writer, prompt)];
     const settle = decision.outcome === "reject" && ["Staff check", () => openSale(decision)];
     const actions = decision.outcome === "accept" ? [] : [again, settle];
@@ -41,7 +44,7 @@ export async function capture(writer, prompt) {
 
 export async function enrol(writer) {
   try {
-    if ((await ask("writer", { writer })).enrolled) throw new Refusal({ code: "writer_exists" });
+    await precheck("enrol", writer);
     await takeEnrolment(writer, false);
   } catch (error) {
     const others = [["Verify", () => verify(writer)], may("replace") && ["Enrol anew", () => enrolAnew(writer)]];
@@ -58,21 +61,14 @@ export async function enrolAnew(writer) {
 
 async function takeEnrolment(writer, replace) {
   const data = await (onPad() ? askOnPad("enrol", { writer, replace, timeout_s: PAD_ENROLMENT_S }) : enrolOnScreen(writer, replace));
-  showResult(describeEnd({ request: "enrol", data }, "staff"), [["Verify now", () => verify(writer)]]);
+  const anew = data.outliers.length > 0 && ["Enrol anew", () => enrolAnew(writer)];
+  showResult(describeEnd({ request: "enrol", data }, "staff"), [anew, ["Verify now", () => verify(writer)]]);
 }
 
 async function sign(action, writer, prompt) {
   if (onPad()) return askOnPad(action, { writer, prompt });
   const signature = await draw({ prompt, hint: ["Signing as ", shortName(writer)] });
   return awaitCommit("Checking…", ask(action, { writer, prompt, signature }));
-}
-
-// The service would refuse these too, but only after the customer had signed on the screen.
-function refuseIfBarred({ enrolled, locked, conflict, references, references_needed: needed, retry_after_s }) {
-  const message = references ? `confirm ${needed} more of their signatures, or enrol them now` : "check the name, or enrol them";
-  if (!enrolled) throw new Refusal({ code: "unknown_writer", message });
-  if (conflict) throw new Refusal({ code: "conflict" });
-  if (locked) throw new Refusal({ code: "locked", message: "there were too many rejects in a row", retry_after_s });
 }
 
 // An enrolment takes minutes, so its end waits for the clerk to come back and read it.
@@ -82,7 +78,7 @@ function showEnrolmentFailure(error, writer, actions) {
 
 function showFailure(error, name, actions, options) {
   if (!error.code) throw error; // a fault in this page, and no refusal
-  if (error.code !== "cancelled") return showResult({ ...describeError(error), name, ...options }, actions);
+  if (error.code !== "cancelled") return showResult({ ...describeError(error, "staff", name), ...options }, actions);
   goBack();
   toast("plain", "Cancelled. Nothing was stored.");
 }

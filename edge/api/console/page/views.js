@@ -103,7 +103,7 @@ export function showResult({ tone, title, name, detail, score = null, threshold,
     setShare($("score-bar"), score);
     setShare($("threshold-mark"), threshold);
     write("score", `Score ${score.toFixed(3)}`);
-    write("threshold", `Threshold ${threshold.toFixed(3)}`);
+    write("threshold", `Pass mark ${threshold.toFixed(3)}`);
   }
   offer("result-actions", session.role === "staff" ? [...actions, ["Close", goBack]] : []);
   show("result");

@@ -51,11 +51,15 @@ const ERRORS = {
   pad_absent: ["The pad is not ready", "Check its cable."],
   no_pad: ["There is no pad", "Sign on the screen."],
   no_capture: ["Too late", "The signature had ended already."],
+  unlike: ["Not confirmed", "If you are sure who signed, enrol them anew."],
+  admin_off: ["Not allowed here", "Ask whoever manages this terminal."],
   no_ink: ["The signature is not kept"],
   interrupted: ["The terminal was interrupted", "Try again."],
   unreachable: ["The terminal did not answer", "Check whether it was done before you try again."],
   bad_token: ["This page needs its token", "Open the whole address that “penward console” prints."],
 };
+
+const ABOUT_THE_NAME = ["unknown_writer", "writer_exists", "locked", "conflict"];
 
 export const sentence = (text) => (text ? `${text[0].toUpperCase()}${text.slice(1)}.` : "");
 
@@ -73,6 +77,8 @@ export const duration = (seconds) => (seconds < 100 ? `${seconds} s` : `${Math.c
 
 export const describeLock = (seconds) => (seconds ? `Locked for ${duration(seconds)}.` : "Locked until staff unlock it.");
 
+export const describeGathering = (references) => `They have ${counted(references, "signature")} on file, too few to check against.`;
+
 export function moment(time) {
   const [date, now] = [new Date(time), new Date()];
   const clock = date.toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
@@ -81,17 +87,19 @@ export function moment(time) {
   return `${date.toLocaleDateString([], { day: "numeric", month: "short", year })} ${clock}`;
 }
 
-export function describeError({ code, message = "", advice, retry_after_s: wait, look_alike: alike }, role) {
+// With `name`, the screen shows whom it is about, so a problem that only repeats the title is left out.
+export function describeError({ code, message = "", advice, retry_after_s: wait, look_alike: alike, references }, role, name) {
   const [title = "That did not work", ownAdvice] = ERRORS[code] ?? [];
   if (role === "customer" && code !== "no_capture") {
     return { tone: "warn", title, detail: code === "cancelled" ? "Nothing was signed." : "Please ask a member of staff." };
   }
-  const problem = advice ? message.slice(0, -`: ${advice}`.length) : message;
-  let detail = joined(sentence(problem), ownAdvice ?? sentence(advice));
-  if (code === "locked") detail = joined(sentence(problem), describeLock(wait));
-  if (code === "no_capture" || code === "bad_token") detail = ownAdvice;
+  let problem = sentence(advice ? message.slice(0, -`: ${advice}`.length) : message);
+  if (code === "no_capture" || code === "bad_token" || (name && ABOUT_THE_NAME.includes(code))) problem = "";
+  let detail = joined(problem, ownAdvice ?? sentence(advice));
+  if (code === "locked") detail = joined(problem || "There were too many rejects in a row.", describeLock(wait));
+  if (code === "unknown_writer" && references) detail = joined(problem, describeGathering(references));
   if (alike) detail = `It looks the same as “${alike}”, who is known already.`;
-  return { tone: "warn", title, detail };
+  return { tone: "warn", title, name, detail };
 }
 
 // How a request ended: its `data`, with the writer's lock beside a decision, or its `error`.
@@ -103,7 +111,7 @@ export function describeEnd({ request, data, error }, role) {
   if (request === "capture") return { tone: "plain", title: "Signature taken", name, detail: "It was not judged." };
   if (!data.outliers.length) return { tone: "good", title: "Enrolled", name, detail: "Their signature is on file." };
   const detail = "The signatures differ a lot, so expect rejects. It is best to enrol them anew.";
-  return { tone: "warn", title: "Enrolled, but unsteady", name, detail };
+  return { tone: "warn", title: "Enrolled, but unsteady", name, detail, stays: true };
 }
 
 function forStaff({ outcome, reason, writer, score, threshold, next, locked, retry_after_s: wait }) {
