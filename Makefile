@@ -33,6 +33,16 @@ test-vm: .venv/dev.installed
 soak: .venv/dev.installed
 	$(BIN)/python -m rigs.soak
 
+# Both need Mosquitto and PostgreSQL. The second needs 16 GB of disk; with KEEP=FOLDER it loads them only once.
+.PHONY: office office-faults office-scale
+office: office-faults office-scale
+
+office-faults: .venv/dev.installed
+	$(BIN)/python -u -m rigs.office faults
+
+office-scale: .venv/dev.installed
+	$(BIN)/python -u -m rigs.office scale $(if $(KEEP),--keep $(KEEP)) $(if $(ONLY),--only $(ONLY))
+
 # Needs Mosquitto, 2 GB of disk, and SVC2004's Task2.zip for real lengths. ONLY names some sections.
 SVC ?= ../shared/data/svc2004/Task2.zip
 .PHONY: bench

@@ -134,7 +134,8 @@ def export(file: Path, as_json: bool) -> None:
     has_office = current_settings().office_key is not None
     with service() as terminal, written_whole(file) as output:
         alone = has_office and terminal.ask("status")["fleet"] is None
-        write_batches(output, chain(reports() if has_office else (), () if alone else writers()))
+        # The reports come last, so that they hold this export's own audit event.
+        write_batches(output, chain(() if alone else writers(), reports() if has_office else ()))
     saved = {"file": str(file), "records": records, "for_office": reported, "bytes": file.stat().st_size}
     for_office = f" Entries for head office: {reported}." * has_office
     report(saved, as_json, f"Saved {file}. Writers and erasures in it: {records}.{for_office}")
@@ -150,11 +151,12 @@ def take_in(file: Path, as_json: bool) -> None:
     acknowledgements: list[dict[str, Any]] = []
     with file.open("rb") as saved:
         batches = read_batches(saved)
+        batches = (batch for batch in batches if not batch.startswith(REPORT_BATCH))
         with service() as terminal:
             for batch, following in pairwise(chain(batches, [None])):
                 if batch.startswith(POLL_BATCH):
                     acknowledgements.append(terminal.ask("office/import", batch=batch))
-                elif not batch.startswith(REPORT_BATCH):
+                else:
                     answer = terminal.ask("fleet/import", batch=batch, last=following is None)
                     merged = answer | {"changed": merged["changed"] + answer["changed"]}
     words = f"Imported. Writers changed: {merged['changed']}."

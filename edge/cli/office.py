@@ -1,6 +1,7 @@
 """`office` and its commands."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,12 @@ _COLUMNS = {
     "capture": ("time", "terminal", "id", "writer", "context"),
     "audit": ("time", "terminal", "action", "writer", "decision", "staff", "via", "detail"),
 }
+_TERMINAL_COLUMNS = (
+    *("terminal", "trusted", "has_office_key", "version", "pad"),
+    *("undelivered", "behind", "lost", "clock_ahead_s", "last_heard_s"),
+)
+_MARKS = {"reject": "#", "retry": "+"}
+_BAR, _CONTEXT_SHOWN = 40, 40  # characters
 _PAGE = 5000
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _at_terminal = click.option("--terminal", help="The sale's terminal, if its id is in use at several.")
@@ -160,6 +167,28 @@ def audit(**options: Any) -> None:
     _list("audit", **options)
 
 
+@office.command("sale")
+@click.argument("sale", metavar="ID")
+@_at_terminal
+@json_option
+def show_sale(sale: str, terminal: str | None, as_json: bool) -> None:
+    """Show one decision or capture, whether the office has its evidence, and who did what about it."""
+    from penward.edge.office.search import open_sale
+
+    with _database() as engine:
+        found = open_sale(engine, sale, terminal)
+    found["evidence"] = found["evidence"] is not None
+    if as_json:
+        print_json(found)
+        return
+    record, events = found.pop("record"), found.pop("events")
+    fields = {name: value for name, value in (record | found).items() if not name.startswith("ed25519")}
+    print_table((), ([name, _printable(value)] for name, value in fields.items() if value is not None))
+    if events:
+        click.echo()
+        _print_rows(_COLUMNS["audit"], events)
+
+
 @office.command()
 @click.argument("sale", metavar="ID")
 @click.option("--output", type=_FILE, required=True, help="The JSON file to write.")
@@ -218,19 +247,44 @@ def terminals(as_json: bool) -> None:
         rows = list_terminals(engine)
     if as_json:
         print_json(rows)
+    else:
+        _print_rows(_TERMINAL_COLUMNS, rows)
+
+
+@office.command()
+@click.argument("terminal")
+@json_option
+def refusals(terminal: str, as_json: bool) -> None:
+    """Plot the share of a terminal's decisions that were rejects or retries, day by day."""
+    from penward.edge.office.overview import outcomes_by_day
+
+    with _database() as engine:
+        days = outcomes_by_day(engine, terminal)
+    if as_json:
+        print_json(days)
         return
-    columns = [
-        "terminal",
-        "trusted",
-        "last_heard_s",
-        "version",
-        "pad",
-        "behind",
-        "lost",
-        "clock_ahead_s",
-        "has_office_key",
-    ]
-    print_table(columns, ([row[name] for name in columns] for row in rows))
+    for day in days:
+        total = day["accept"] + day["reject"] + day["retry"]
+        marks = (mark * math.ceil(_BAR * day[name] / total) for name, mark in _MARKS.items() if total)
+        day["refused"] = f"{1 - day['accept'] / total:.0%}" if total else None
+        day["# rejects, + retries"] = "".join(marks)
+    print_table(list(days[0]), (list(day.values()) for day in days))
+
+
+@office.command()
+@click.option("--limit", type=click.IntRange(1, 1000), default=50, help="Show this many, the latest.")
+@json_option
+def erasures(limit: int, as_json: bool) -> None:
+    """List erasures, oldest first, with the terminals that have yet to hear of each."""
+    from penward.edge.office.overview import list_erasures
+
+    with _database() as engine:
+        rows = list_erasures(engine, limit)["erasures"][::-1]
+    if as_json:
+        print_json(rows)
+    else:
+        cells = ([row["time"], len(row["heard"]), ", ".join(row["waiting"])] for row in rows)
+        print_table(["time", "heard", "waiting"], cells)
 
 
 @office.command("import")
@@ -281,12 +335,20 @@ def _list(stream: Stream, /, as_json: bool, as_csv: bool, limit: int | None, **f
 
         click.echo(to_csv(rows, None if rows else columns).encode("utf-8-sig"), nl=False)
     else:
-        print_table(columns, ([_cell(row, name) for name in columns] for row in rows))
+        _print_rows(columns, rows)
+
+
+def _print_rows(columns: Sequence[str], rows: list[dict[str, Any]]) -> None:
+    print_table(columns, ([_cell(row, name) for name in columns] for row in rows))
 
 
 def _cell(row: dict[str, Any], name: str) -> object:
     value = row[name]
     if name == "writer" and value is None and "outcome" in row:
         return "(erased)"
-    # A context is a till's own text, and may be long or hold characters that control a screen.
-    return "".join(filter(str.isprintable, value[:40])) if name == "context" and value else value
+    return _printable(value[:_CONTEXT_SHOWN] if name == "context" and value else value)
+
+
+def _printable(value: object) -> object:
+    """A till's own text may hold characters that control a screen."""
+    return "".join(filter(str.isprintable, value)) if isinstance(value, str) else value

@@ -35,7 +35,7 @@ async def run(settings: Settings, page: bool = True) -> None:
         parts.append(OfficeFront(settings.office or OfficeSettings(), engine).run)
     tasks = [asyncio.create_task(part()) for part in parts]
     notify("READY=1")
-    log.info("the office is ready")
+    log.info("the office is ready. `penward office page` prints the address of its page")
     ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in tasks:
         task.cancel()

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, MetaData, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError
 
-from penward.edge.protocol.errors import Fault, Mistake
+from penward.edge.protocol.errors import Denial, Fault, Mistake
 from penward.edge.settings import Settings
 
 SQLITE_FILE = "office.sqlite"
@@ -36,6 +36,8 @@ def reading(engine: Engine) -> Iterator[Connection]:
     try:
         with engine.connect() as connection:
             yield connection
+    except (DataError, IntegrityError):  # no outage, so trying again would not help
+        raise Mistake("bad_input", "a value is one that the office's database cannot hold") from None
     except DBAPIError as error:
         problem = f"the office's database failed ({str(error.orig).strip().splitlines()[0]})"
         raise Fault("office_database", problem, "check it, and `database` under [office]") from None
@@ -68,8 +70,13 @@ def scrub(engine: Engine) -> None:
 
 def _url(settings: Settings) -> URL:
     if not (settings.office and settings.office.database):
-        settings.state_dir.mkdir(0o700, parents=True, exist_ok=True)
-        (file := settings.state_dir / SQLITE_FILE).touch(0o600)
+        try:
+            settings.state_dir.mkdir(0o700, parents=True, exist_ok=True)
+            (file := settings.state_dir / SQLITE_FILE).touch(0o600)
+        except OSError as error:
+            problem = f"the state folder {settings.state_dir} cannot be used ({error.strerror})"
+            advice = "run this as the office's user, or set `state_dir` to a folder of your own"
+            raise Denial("no_access", problem, advice) from None
         return URL.create("sqlite", database=str(file))
     try:
         url = make_url(settings.office.database)

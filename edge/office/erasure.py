@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Engine, and_, bindparam, delete, or_, select, update
 
 from penward.edge.office.database import scrub, upsert, writing
-from penward.edge.office.rows import Row, struck, utc
-from penward.edge.office.tables import erased, evidence, records, terminals
+from penward.edge.office.rows import Row, from_ms, struck, utc
+from penward.edge.office.tables import erased, evidence, notices, records, terminals
 from penward.edge.protocol.office import Notice
 from penward.edge.store.records import key_of
 
@@ -29,7 +29,7 @@ def take_notice(connection: Connection, terminal: str, fleet: str | None, notice
     """The transaction must be `alone`, or another process could be adding a named row meanwhile."""
     scopes = scopes_of(terminal, fleet)
     own, widest = scopes[0], scopes[-2]
-    erased_at = datetime(1970, 1, 1) + timedelta(milliseconds=min(notice.erased_at, 2**47))
+    erased_at = from_ms(notice.erased_at)
     latest = {notice.key: erased_at} if notice.key else {}
     for stream, epoch, seq in notice.places:
         at = and_(records.c.terminal == terminal, records.c.stream == stream)
@@ -42,6 +42,9 @@ def take_notice(connection: Connection, terminal: str, fleet: str | None, notice
         _erase(connection, key, widest, erased_at, terminal)
         if time > erased_at:  # the terminal heard of it late, or its clock has gone back
             _erase(connection, key, own, time, terminal)
+    noted = {"erased_at_ms": notice.erased_at, "terminal": terminal, "fleet": fleet}
+    insert = upsert(connection, notices).values(noted | {"writer_key": next(iter(latest), None)})
+    connection.execute(insert.on_conflict_do_nothing())
 
 
 def erase_everywhere(engine: Engine, writer: str) -> tuple[int, int]:

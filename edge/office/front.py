@@ -5,7 +5,7 @@ import hmac
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import msgspec
@@ -18,12 +18,17 @@ from penward.edge.evidence.file import check_evidence
 from penward.edge.office import overview, search
 from penward.edge.office.trust import office_key
 from penward.edge.protocol.errors import Denial, Mistake, Refusal
-from penward.edge.protocol.requests import Name
+from penward.edge.protocol.office import Place
+from penward.edge.protocol.requests import Count, Name
 from penward.edge.settings import OfficeSettings
+
+if TYPE_CHECKING:
+    from penward.models.signature import Signature
 
 log = logging.getLogger(__name__)
 
 _PICTURE_DOTS = 576
+_ERASURES_SHOWN = 25
 
 
 class _Nothing(msgspec.Struct):
@@ -36,6 +41,11 @@ class _AboutTerminal(msgspec.Struct):
 
 class _AboutSale(_AboutTerminal):
     sale: Name
+    place: Place | None = None
+
+
+class _Paging(msgspec.Struct):
+    before: Count | None = None
 
 
 def page_token(settings: OfficeSettings, engine: Engine) -> str:
@@ -60,6 +70,7 @@ class OfficeFront:
             "sale": (_AboutSale, self._sale),
             "terminals": (_Nothing, lambda _: overview.list_terminals(engine)),
             "outcomes": (_AboutTerminal, lambda about: overview.outcomes_by_day(engine, about.terminal)),
+            "erasures": (_Paging, lambda page: overview.list_erasures(engine, _ERASURES_SHOWN, page.before)),
         }
 
     async def run(self) -> None:
@@ -82,22 +93,23 @@ class OfficeFront:
         return server.respond({"status": "ok", "data": await asyncio.to_thread(action[1], asked)})
 
     def _sale(self, about: _AboutSale) -> dict[str, Any]:
-        sale = search.open_sale(self._engine, about.sale, about.terminal) | {
-            "picture": None,
-            "picture_error": None,
-        }
-        if sale["evidence"] and self._identity:
-            from penward.models.pictures.receipt import draw
+        """With the `picture` and a `reference` as SVG, or else `no_picture` to say why."""
+        sale = search.open_sale(self._engine, about.sale, about.terminal, about.place)
+        try:
+            if not sale["evidence"]:
+                raise search.no_evidence(about.sale)
+            if not self._identity:
+                advice = "save the evidence for `penward check`, or set `identity_file` under [office]"
+                raise Denial("no_identity", "the ink is sealed, and the office has no key to it", advice)
+            # Its origin was checked as it came in. This opens the ink, and checks it against its digest.
+            ink = check_evidence(sale["evidence"], []).opened(self._identity)
+        except Refusal as refusal:
+            return sale | {"no_picture": refusal.to_json()}
+        log.info("the page showed the ink of %r at %r", about.sale, about.terminal)
+        return sale | {"picture": _svg(ink.signature), "reference": next(map(_svg, ink.references), None)}
 
-            try:
-                # Its origin was checked as it came in. This opens the ink, and checks it against its digest.
-                ink = check_evidence(sale["evidence"], []).opened(self._identity)
-                sale["picture"] = (
-                    draw(ink.signature, "svg", _PICTURE_DOTS).decode()
-                    if ink.signature.contact.any()
-                    else None
-                )
-                log.info("the page showed the ink of %r at %r", about.sale, about.terminal)
-            except Refusal as refusal:
-                sale["picture_error"] = str(refusal)
-        return sale
+
+def _svg(signature: "Signature") -> str | None:
+    from penward.models.pictures.receipt import draw
+
+    return draw(signature, "svg", _PICTURE_DOTS).decode() if signature.contact.any() else None

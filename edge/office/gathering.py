@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
+import traceback
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import Engine
@@ -91,15 +92,12 @@ class Gathering:
             elif b'"online"' in message.payload and len(terminal) <= 64:
                 self._urgent.add(terminal)
         if published:
-            self._urgent |= intake.take_published(self._engine, published)
+            with _passing_over(published[0][0]):
+                self._urgent |= intake.take_published(self._engine, published)
         for terminal, payload in reports:
-            try:
+            with _passing_over(terminal):
                 taken = self._polling.take(payload)
                 polls += [(taken.terminal, taken.follow_up)] if taken.follow_up else []
-            except Refusal as refusal:
-                if refusal.code == "office_database":
-                    raise
-                intake.warn(terminal, str(refusal))
         if self._broker.connected and time.monotonic() > self._looked_at + LOOK_EVERY_S:
             self._looked_at = time.monotonic()
             if self._reconnected or self._urgent:
@@ -107,6 +105,20 @@ class Gathering:
                 self._reconnected, self._urgent = False, set()
             polls += self._polling.due()
         return polls
+
+
+@contextmanager
+def _passing_over(terminal: str) -> Iterator[None]:
+    """Nothing that one terminal sends may stop the office, or be tried for ever. An outage is raised."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.code == "office_database":
+            raise
+        intake.warn(terminal, str(refusal))
+    except Exception as error:  # its message might quote a name
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        intake.warn(terminal, f"it raised {type(error).__name__} in {place.name}: please report this")
 
 
 def _size(message: Message) -> int:

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, and_, case, func, or_,
 from penward.edge.office import erasure, intake
 from penward.edge.office.database import reading, scrub, upsert, writing
 from penward.edge.office.rows import Form, Row
-from penward.edge.office.tables import records, runs, terminals
+from penward.edge.office.tables import TRUSTED, records, runs, terminals
 from penward.edge.protocol.errors import Denial, Fault, Refusal
 from penward.edge.protocol.office import Cursor, Page, Poll, Report, SignedPoll, SignedReport
 from penward.edge.protocol.proofs import KeyChange, follow_keys
@@ -24,7 +24,6 @@ MOST_CURSORS = 200  # in a poll over the broker
 _MOST_WALKED = 20_000  # rows that a cursor passes in one step
 _SKEW_S = 60  # between the clocks of the office's own machines
 _LONGEST_WAIT_S = 3600  # a poll that is due later than this was set by a clock that has since gone back
-_TRUSTED = terminals.c.public_keys != ""
 
 
 class Taken(NamedTuple):
@@ -58,7 +57,7 @@ class Polling:
     def due(self) -> list[tuple[str, bytes]]:
         """Polls to send, each with its terminal. No other process gets the same."""
         now = time.time()
-        is_due = _TRUSTED & ~terminals.c.due_at.between(now, now + _LONGEST_WAIT_S)
+        is_due = TRUSTED & ~terminals.c.due_at.between(now, now + _LONGEST_WAIT_S)
         first = select(terminals).where(is_due).order_by(terminals.c.due_at).limit(POLLS_AT_ONCE)
         with reading(self._engine) as connection:
             if not connection.execute(first).first():
@@ -163,7 +162,7 @@ class Polling:
         if others := {_signer(item) for page in report.pages for item in page.items} - {signed.terminal}:
             with reading(self._engine) as connection:
                 for other in connection.execute(
-                    select(terminals).where(terminals.c.name.in_(others), _TRUSTED)
+                    select(terminals).where(terminals.c.name.in_(others), TRUSTED)
                 ):
                     trusted[other.name], fleets[other.name] = other.public_keys.split(), other.fleet
         rows, files, sound_pages, refused = [], [], [], 0
@@ -273,7 +272,7 @@ def _cursors(connection: Connection, terminal: str, acknowledges: bool) -> list[
 
 
 def _interval_s(connection: Connection) -> float:
-    count = connection.scalar(select(func.count()).where(_TRUSTED)) or 0
+    count = connection.scalar(select(func.count()).where(TRUSTED)) or 0
     return min(max(POLL_EVERY_S, count / POLLS_PER_S), _LONGEST_WAIT_S / 2)
 
 

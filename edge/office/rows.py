@@ -1,7 +1,7 @@
 """A signed record as a row, and the rule by which one form of it takes another's place."""
 
 import hashlib
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Any
 
@@ -78,3 +78,7 @@ def utc(moment: datetime) -> datetime:
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except OverflowError:
         raise ValueError("the date is out of range") from None
+
+
+def from_ms(since_1970: int) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(milliseconds=min(since_1970, 2**47))  # which is the year 6429

@@ -4,13 +4,14 @@ from datetime import date, datetime, time
 from typing import Any
 
 import msgspec
-from sqlalchemy import Engine, or_, select, update
+from sqlalchemy import Connection, Engine, or_, select, update
 
 from penward.edge.office.database import reading, scrub, writing
 from penward.edge.office.erasure import is_disputed, sweep
 from penward.edge.office.rows import Form, context_key, utc
 from penward.edge.office.tables import evidence, records
 from penward.edge.protocol.errors import Mistake
+from penward.edge.protocol.office import Place
 from penward.edge.protocol.requests import MAX_CONTEXT_LENGTH, Count, Name, PageSize
 from penward.edge.protocol.streams import Stream
 from penward.edge.store.records import key_of
@@ -60,16 +61,22 @@ def search(engine: Engine, wanted: Search) -> dict[str, Any]:
     return {"records": [msgspec.json.decode(row.record) for row in page], "next": following}
 
 
-def open_sale(engine: Engine, sale: str, terminal: str | None = None) -> dict[str, Any]:
-    """A decision or capture, its evidence file if there is one, and the audit events about it."""
+def open_sale(
+    engine: Engine, sale: str, terminal: str | None = None, place: Place | None = None
+) -> dict[str, Any]:
+    """A decision or capture, its evidence file if there is one, and the audit events about it.
+
+    An id is free again once its terminal has forgotten it. Without a `place`, this gives the latest use.
+    """
     with reading(engine) as connection:
-        found, events = _find(connection, sale, terminal)
+        found, events = _find(connection, sale, terminal, place)
         kept = connection.execute(select(evidence).where(evidence.c.position == found.position)).first()
         disputed = is_disputed(connection, found.terminal, found.sale)
     return {
         "record": msgspec.json.decode(found.record),
         "erased": found.form >= Form.STRUCK,
         "evidence": kept and msgspec.json.decode(kept.file),
+        "disputed": disputed,
         "held": bool(kept and (kept.held or disputed)),
         "events": [msgspec.json.decode(event.record) for event in events],
     }
@@ -93,12 +100,16 @@ def no_evidence(sale: str) -> Mistake:
     return Mistake("no_ink", f"the office has no evidence file for {sale!r}", advice)
 
 
-def _find(connection: Any, sale: str, terminal: str | None) -> tuple[Any, list[Any]]:
+def _find(
+    connection: Connection, sale: str, terminal: str | None, place: Place | None = None
+) -> tuple[Any, list[Any]]:
     rows = connection.execute(select(records).where(records.c.sale == _as_id(sale))).all()
     rows = sorted(
         (row for row in rows if terminal in (None, row.terminal)), key=lambda row: (row.time, row.seq)
     )
-    sales = [row for row in rows if row.stream != "audit"]
+    sales = [
+        row for row in rows if row.stream != "audit" and place in (None, (row.stream, row.epoch, row.seq))
+    ]
     if not sales:
         advice = "give its `id`, which `penward office decisions` shows"
         raise Mistake("unknown_decision", f"the office has no decision or capture {sale!r}", advice)

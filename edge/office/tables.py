@@ -40,6 +40,7 @@ terminals = Table(
     Column("fleet", Text),
     Column("health", Text),  # as JSON
 )
+TRUSTED = terminals.c.public_keys != ""
 
 runs = Table(
     "runs",
@@ -70,7 +71,8 @@ records = Table(
     Column("record", Text, nullable=False),  # as JSON
     UniqueConstraint(*PLACE),
     Index("records_by_time", "stream", "time"),
-    Index("records_by_terminal", "terminal", "stream", "time"),
+    # With the outcome in it, a terminal's plot and its rare outcomes need no row that they do not show.
+    Index("records_by_terminal", "terminal", "stream", "time", "outcome"),
     Index("records_by_outcome", "outcome", "time"),
     Index("records_by_sale", "sale"),
     Index("records_by_context", "context_key"),
@@ -93,4 +95,14 @@ erased = Table(
     Column("writer_key", LargeBinary, primary_key=True),
     Column("scope", Text, primary_key=True),  # see `erasure.scopes_of`
     Column("until", DateTime, nullable=False),
+)
+
+# Which terminals have given notice of each erasure. Its time is the same at all of them, and so names it.
+notices = Table(
+    "notices",
+    metadata,
+    Column("erased_at_ms", BigInteger, primary_key=True, autoincrement=False),
+    Column("terminal", Text, primary_key=True),
+    Column("fleet", Text),
+    Column("writer_key", LargeBinary, index=True),
 )

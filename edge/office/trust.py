@@ -43,5 +43,9 @@ def distrust(engine: Engine, terminal: str) -> None:
     with writing(engine) as connection:
         change = terminals.update().where(terminals.c.name == terminal).values(public_keys="")
         if not connection.execute(change).rowcount:
-            advice = "`penward office terminals` lists them"
-            raise Mistake("unknown_terminal", f"the office knows no terminal {terminal!r}", advice)
+            raise unknown_terminal(terminal)
+
+
+def unknown_terminal(name: str) -> Mistake:
+    advice = "`penward office terminals` lists them"
+    return Mistake("unknown_terminal", f"the office knows no terminal {name!r}", advice)

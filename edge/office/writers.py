@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
+import os
 import secrets
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Engine
 
 from penward.edge.broker.connection import Broker
 from penward.edge.fleet import exchange, link
@@ -29,10 +29,10 @@ from penward.edge.fleet.messages import (
     Question,
     Take,
 )
-from penward.edge.office.writers_tables import OfficeReplica, OnErased, followers, records
+from penward.edge.office.writers_tables import OfficeReplica
 from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import MqttSettings, Settings
-from penward.edge.store.folder import STORE_FILE
+from penward.edge.store.folder import SOCKET, STORE_FILE, try_lock
 from penward.edge.store.record import Record
 from penward.edge.store.store import Store
 from penward.edge.store.vault import load_key
@@ -42,45 +42,15 @@ log = logging.getLogger(__name__)
 LOOK_EVERY_S = 0.5  # for a key that `penward fleet join`, or another process, has stored
 
 
-class Erasure(NamedTuple):
-    number: int
-    at_ms: int  # by the clock of the terminal that erased
-    waiting: list[str]  # the terminals that have yet to say that they heard of it
-
-
-def erasures(
-    connection: Connection,
-    terminals: Iterable[str] | None = None,
-    before: int | None = None,
-    limit: int = 100,
-) -> list[Erasure]:
-    """Newest first, and the last of each name. Pass a `number` as `before` for the next page.
-
-    `terminals` are those to ask about. By default they are all that the office has met in the fleet.
-    One that only ever exchanges files cannot say what it has heard, so it stays in `waiting`.
-    """
-    heard = dict(connection.execute(select(followers.c.terminal, followers.c.heard)).all())
-    names = sorted(heard if terminals is None else terminals)
-    earlier = records.c.erasure.is_not(None) if before is None else records.c.erasure < before
-    query = select(records.c.erasure, records.c.erased_at_ms).where(earlier)
-    return [
-        Erasure(number, at_ms, [name for name in names if heard.get(name, 0) < number])
-        for number, at_ms in connection.execute(query.order_by(records.c.erasure.desc()).limit(limit))
-    ]
-
-
-async def serve(settings: Settings, engine: Engine, on_erased: OnErased = lambda *_: None) -> None:
+async def serve(settings: Settings, engine: Engine) -> None:
     """Run this as one task of each office process, until it is cancelled.
 
-    Import this module before `open_database`, which makes its tables. It has a thread and a connection to the
-    broker of its own, so no till's fetch waits behind other work. It idles until `penward fleet join` has
-    been run with these settings, which needs the state folder's lock: so the office must not hold that.
-
-    `on_erased(connection, key_of(name), erased_at_ms)` is called on that thread, once for each erasure,
-    inside the transaction that stores it.
+    It has a thread and a connection to the broker of its own, so no till's fetch waits behind other work.
+    It idles until `penward fleet join` has been run with these settings, which needs the state folder's
+    lock: so the office must not keep that.
     """
     loop = asyncio.new_event_loop()
-    work = loop.create_task(_serve(settings, OfficeReplica(engine, on_erased)))
+    work = loop.create_task(_serve(settings, OfficeReplica(engine)))
 
     def run() -> None:
         with suppress(asyncio.CancelledError):
@@ -97,25 +67,55 @@ async def serve(settings: Settings, engine: Engine, on_erased: OnErased = lambda
 
 async def _serve(settings: Settings, replica: OfficeReplica) -> None:
     """The membership is where a terminal's would be: in the state folder's store."""
-    while not (path := settings.state_dir / STORE_FILE).exists():
+    folder = settings.state_dir
+    while not (store := _open_store(folder)) and not (folder / SOCKET).exists():
         await asyncio.sleep(LOOK_EVERY_S)
-    with closing(Store(path, load_key(settings.state_dir, may_create=False))) as store:
-        process = secrets.token_hex(4)
-        member = Member(store, f"{OFFICE}/{process}")
-        member.replica = replica
-        broker = Broker(settings.mqtt or MqttSettings(), f"penward-office-{process}")
-        watch = _Watch(member, replica)
-        watch.look()
-        with member.rekeyed.listening(watch.look):
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(broker.run())
-                tasks.create_task(link.serve(member, broker, partial(_answer, member, replica)))
-                while True:
-                    await asyncio.sleep(LOOK_EVERY_S)
-                    with suppress(Refusal):  # the store is busy, or `look` reports what is wrong
-                        member.reload()
-                        watch.look()
-                        await _move_in(member)
+    if store:
+        with closing(store):
+            await _be_member(settings, store, replica)
+    log.warning("%s is a terminal's too, so the office holds no writers: give it its own `state_dir`", folder)
+    await asyncio.Future()
+
+
+def _open_store(folder: Path) -> Store | None:
+    """Under the lock, as a command may be making it."""
+    if not (folder / STORE_FILE).exists() or (lock := try_lock(folder)) is None:
+        return None
+    try:
+        return Store(folder / STORE_FILE, load_key(folder, may_create=False))
+    finally:
+        os.close(lock)
+
+
+async def _be_member(settings: Settings, store: Store, replica: OfficeReplica) -> None:
+    """Returns if a terminal turns out to use the store, whose writers must then stay where they are."""
+
+    def is_a_terminals() -> bool:
+        has_sold = any(run.series in ("decision", "capture") for run in store.numbering.runs())
+        return has_sold or (settings.state_dir / SOCKET).exists()
+
+    if is_a_terminals():
+        return
+    process = secrets.token_hex(4)
+    member = Member(store, f"{OFFICE}/{process}")
+    member.replica = replica
+    broker = Broker(settings.mqtt or MqttSettings(), f"penward-office-{process}")
+    watch = _Watch(member, replica)
+    watch.look()
+    with member.rekeyed.listening(watch.look):
+        async with asyncio.TaskGroup() as tasks:
+            parts = broker.run(), link.serve(member, broker, partial(_answer, member, replica))
+            running = list(map(tasks.create_task, parts))
+            while True:
+                await asyncio.sleep(LOOK_EVERY_S)
+                with suppress(Refusal):  # the store is busy, or `look` reports what is wrong
+                    if is_a_terminals():
+                        break
+                    member.reload()
+                    watch.look()
+                    await _move_in(member)
+            for task in running:
+                task.cancel()
 
 
 async def _move_in(member: Member) -> None:

@@ -5,7 +5,7 @@ so any process that has joined the fleet can open it, and the database alone sho
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -94,8 +94,6 @@ _BUCKET = select(buckets.c.digest, buckets.c.age).where(buckets.c.bucket == bind
 _KEYS = select(records.c.tag, records.c.sealed_key, records.c.digest)
 _decode = msgspec.msgpack.Decoder(Entry).decode
 
-OnErased = Callable[[Connection, bytes, int], object]
-
 
 class Page(NamedTuple):
     digests: dict[bytes, int]
@@ -113,8 +111,8 @@ class _Merged(NamedTuple):
 
 
 class OfficeReplica:
-    def __init__(self, engine: Engine, on_erased: OnErased) -> None:
-        self._engine, self._on_erased = engine, on_erased
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._salt = b""
         self._opened: Vault | None = None
 
@@ -263,12 +261,8 @@ class OfficeReplica:
         }
 
     def _put(self, connection: Connection, merged: _Merged, number: int) -> None:
-        vault, (key, _, record), row = (
-            self.vault,
-            merged.entry,
-            self.row(merged.entry, merged.missing, number),
-        )
-        if record.erased_at > merged.earlier.erased_at:
+        vault, row = self.vault, self.row(merged.entry, merged.missing, number)
+        if merged.entry.record.erased_at > merged.earlier.erased_at:
             row["erasure"] = number
         tag, bucket = row["tag"], row["bucket"]
         old_digest, old_age = connection.execute(_SUMMARY, {"tag": tag}).first() or (0, 0)
@@ -285,8 +279,6 @@ class OfficeReplica:
                 for each, content in merged.arrived.items()
             ]
             connection.execute(attachments.insert(), sealed)
-        if record.erases(merged.earlier):
-            self._on_erased(connection, key, record.erased_at)
 
     def _entry(self, connection: Connection, key: bytes) -> Entry:
         tag = self.vault.tag(key)

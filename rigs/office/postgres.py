@@ -17,14 +17,17 @@ PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
 
 
 class Postgres(Running):
-    def __init__(self, *settings):
-        self.port, self._settings = free_port(), settings
-        self.folder = Path(tempfile.mkdtemp(prefix="penward-postgres-"))
+    def __init__(self, *settings, keep=None):
+        """`keep` is a folder in which its databases outlast it."""
+        self.port, self._settings, self._kept = free_port(), settings, bool(keep)
+        self.folder = Path(keep or tempfile.mkdtemp(prefix="penward-postgres-")).absolute()
+        self.folder.mkdir(exist_ok=True)
         self._user = "postgres" if os.getuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(self.folder, self._user)
         command = [PROGRAMS / "initdb", "--no-sync", "-A", "trust", "-U", "penward", "-E", "UTF8", "data"]
-        subprocess.run(command, cwd=self.folder, user=self._user, check=True, capture_output=True)
+        if not (self.folder / "data").exists():
+            subprocess.run(command, cwd=self.folder, user=self._user, check=True, capture_output=True)
 
     def start(self):
         settings = [f"--{each}" for each in ("listen_addresses=127.0.0.1", *self._settings)]
@@ -56,5 +59,8 @@ class Postgres(Running):
         return self.stop(signal.SIGQUIT)  # as a crash, but it takes its own processes with it
 
     def __exit__(self, *_):
-        self.kill()
-        shutil.rmtree(self.folder)
+        if self._kept:
+            self.stop(signal.SIGINT)
+        else:
+            self.kill()
+            shutil.rmtree(self.folder)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from penward.edge.office import tables  # noqa: F401 (importing it declares them)
+from penward.edge.office import tables, writers_tables  # noqa: F401 (importing them declares them)
 from penward.edge.office.database import open_database
 from penward.edge.settings import OfficeSettings, Settings
 from rigs.office.postgres import PROGRAMS, Postgres

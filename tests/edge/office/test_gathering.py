@@ -7,20 +7,25 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from sqlalchemy import select
 
+from penward.edge.broker.connection import Broker, Message
 from penward.edge.evidence.file import check_evidence
 from penward.edge.evidence.sealing import new_key_pair
 from penward.edge.office import erasure, intake, search, trust
 from penward.edge.office.database import SQLITE_FILE, metadata, reading
-from penward.edge.office.overview import list_terminals, outcomes_by_day
+from penward.edge.office.gathering import Gathering
+from penward.edge.office.overview import list_erasures, list_terminals, outcomes_by_day
 from penward.edge.office.polling import Polling
 from penward.edge.protocol.errors import Refusal
-from penward.edge.protocol.office import Cursor, Poll, SignedPoll
+from penward.edge.protocol.office import Cursor, Poll, SignedPoll, SignedReport
 from penward.edge.protocol.streams import STREAMS
 from penward.edge.service import reporting
 from penward.edge.service.upkeep import tidy
+from penward.edge.settings import MqttSettings
 from penward.edge.store.records import key_of
+from tests.edge.fleet.test_sharing import exported
 from tests.system.rig import DOT
 
 RECIPIENT, IDENTITY = new_key_pair()
@@ -67,7 +72,8 @@ class Office:
 
 
 @pytest.fixture
-def office(engine, new_desk):
+def office(engine, new_desk, monkeypatch):
+    monkeypatch.setattr(intake, "_warned", {})
     return Office(engine, new_desk)
 
 
@@ -247,6 +253,43 @@ def test_an_erasure_reaches_the_fleets_rows_and_spares_disputed_evidence(office,
     office.gather(desk), office.gather(stolen)
     assert NAME not in office.everything()
     assert not any(office.evidence(each["id"]) for each in office.found())
+
+
+def test_an_erasure_shows_who_has_yet_to_hear_of_it_with_the_office_in_no_fleet(office):
+    shop, van, loner = office.till("shop"), office.till("van", pinned=False), office.till("loner")
+    van.ask("fleet/join", key=shop.ask("fleet/create")["key"])
+
+    def listed(limit=10, before=None):
+        for desk in (shop, van, loner):
+            office.gather(desk)
+        page = list_erasures(office.engine, limit, before)
+        return [(each["heard"], each["waiting"]) for each in page["erasures"]], page["next"]
+
+    shop.ask("erase", writer=NAME)
+    assert listed() == ([(["shop"], ["van"])], None)
+    shop.add(NAME), shop.ask("erase", writer=NAME), loner.ask("erase", writer=NAME)
+    newest, following = listed(limit=1)
+    assert newest == [(["loner"], [])] and listed(1, following) == ([(["shop"], ["van"])], None)
+    for batch in (batches := exported(shop)):
+        van.ask("fleet/import", batch=batch, last=batch is batches[-1])
+    assert listed()[0] == [(["loner"], []), (["shop", "van"], [])]
+
+
+def test_nothing_that_a_trusted_terminal_signs_stops_the_office(office, caplog):
+    desk, sound = office.till(), office.till("till-2")
+    sale, gathering = sell(sound), Gathering(office.engine, Broker(MqttSettings(), "office"), office.key)
+    [(_, poll), _] = sorted(office.polling.due())
+    report = msgspec.json.decode(answer(desk, poll), type=SignedReport).opened(office.key)
+    messages = []
+    for odd in (
+        replace(report, health=replace(report.health, time="teatime")),
+        replace(report, listing="nul \0", polled_at=report.polled_at + 1),
+    ):
+        signed = SignedReport.of(odd, "till-1", [], office.public_key).signed(desk.store.signing_key)
+        messages.append(("penward/till-1/office/report", msgspec.json.encode(signed)))
+    messages.append(("penward/till-2/decision", json.dumps(sale).encode()))
+    gathering._work([Message(*each, retained=False, stale=False) for each in messages])
+    assert office.found() == [sale] and "refused something from terminal 'till-1'" in caplog.text
 
 
 def test_search_erase_by_hand_and_paging(office):

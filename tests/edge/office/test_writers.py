@@ -12,8 +12,10 @@ from penward.edge.cli.connection import connect
 from penward.edge.fleet import link, office_link
 from penward.edge.office import writers, writers_tables
 from penward.edge.office.database import metadata, reading, writing
+from penward.edge.office.overview import list_erasures
 from penward.edge.service.call import Caller
 from penward.edge.settings import FleetSettings, MqttSettings, OfficeSettings, Settings
+from penward.edge.store.folder import SOCKET
 from penward.edge.store.records import key_of
 from tests.edge.conftest import Desk
 from tests.edge.fleet.test_sharing import exported
@@ -58,7 +60,7 @@ class Chain:
     def __init__(self, folder, stack, port, database, engine, ada):
         self.folder, self.ada, self.engine, self.caller = folder, ada, engine, Caller("mqtt", "sent")
         self.runner, self.mqtt = stack.enter_context(asyncio.Runner()), MqttSettings(port=port)
-        self.stack, self._database, self.processes, self.erased, self.key = stack, database, [], [], None
+        self.stack, self._database, self.processes, self.key = stack, database, [], None
         stack.callback(self.cancel, self.processes)
 
     def till(self, name, keep="met"):
@@ -72,9 +74,7 @@ class Chain:
         settings = Settings(
             state_dir=self.folder / folder, mqtt=self.mqtt, office=OfficeSettings(self._database)
         )
-        self.processes.append(
-            self.start(writers.serve(settings, self.engine, lambda _, key, __: self.erased.append(key)))
-        )
+        self.processes.append(self.start(writers.serve(settings, self.engine)))
         if join:
             with connect(settings) as command:
                 command.ask("fleet/join", key=self.key)
@@ -86,8 +86,7 @@ class Chain:
             return len(connection.execute(select(writers_tables.records.c.skeleton).where(HAS_NAME)).all())
 
     def waiting(self):
-        with reading(self.engine) as connection:
-            return [erasure.waiting for erasure in writers.erasures(connection)]
+        return [erasure["waiting"] for erasure in list_erasures(self.engine, 10)["erasures"]]
 
     def dump(self):
         with reading(self.engine) as connection:
@@ -199,7 +198,6 @@ def test_a_till_that_was_away_hears_all_about_those_it_holds_and_sends_its_own(
         shop.verify(ada.forgery(seed), "locked")
     van.teach(ada.genuine(0), "taught"), van.ask("erase", writer="erased in the van")
     chain.until(lambda: chain.waiting() == [["van"]])
-    assert chain.erased == [key_of("erased")]
     shop.offline()
     van.online() if restarts else van.cable.mend()
     chain.until(lambda: chain.waiting() == [["shop"], []])
@@ -289,9 +287,11 @@ def test_writers_in_a_file_that_is_imported_at_the_office_reach_the_tills(chain)
     van, till = chain.till("van", "all"), chain.till("till")
     van.offline(), van.add("ada")
     batches = exported(van)
-    with connect(chain.open_office()) as command:
+    with connect(office := chain.open_office()) as command:
         for batch in batches:
             command.ask("fleet/import", batch=batch, last=batch is batches[-1])
+    chain.until(lambda: chain.at_office() == 1)
+    with connect(office) as command:
         chain.until(lambda: command.ask("fleet/status")["writers"] == 0)
     assert till.ask("writer", writer="ada")["enrolled"]
 
@@ -310,3 +310,17 @@ def test_a_till_that_kept_all_lets_strangers_go_once_the_office_has_them(chain, 
     chain.until(lambda: till.names() == {"ada", "enrolled here"})
     assert chain.at_office() == 3 and till.ask("check") == {"without_model": []}
     assert till.ask("writer", writer="stranger")["enrolled"]
+
+
+@on_sqlite_alone
+@pytest.mark.parametrize("office_first", [False, True])
+def test_an_office_in_a_terminals_state_folder_leaves_its_writers_there(chain, ada, caplog, office_first):
+    till = chain.till("till", "all")
+    if office_first:
+        chain.open_office("till", join=False)
+        chain.until(lambda: chain.dump()[writers_tables.state])
+    (till.folder / SOCKET).touch()  # as its daemon would
+    till.add("ada")
+    chain.open_office("till", join=False)
+    chain.until(lambda: caplog.text.count("is a terminal's too") == 1 + office_first)
+    assert till.names() == {"ada"}
