@@ -1,0 +1,62 @@
+"""Customers who come back: each visit brings a new genuine signature, which the terminal accepts and learns."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from benchmarks.speed import real
+from penward.edge.service.worker import stored_form
+from penward.edge.store.writers import StoredModel
+from penward.models import Signature, enrol
+from penward.models.evaluation.profile import pad_profile
+from penward.models.synthesis import SyntheticWriter
+
+Visit = tuple[str, str]  # a name, and a signature's JSON
+
+_REGULARS = 10
+_REGULARS_SIGNATURES = 200  # enough to fill a record, which remembers 100 accepts, and go on
+
+
+class Hand(NamedTuple):
+    references: list[Signature]
+    stored: StoredModel
+    visits: list[Signature]
+
+    @classmethod
+    def of(cls, references: list[Signature], later: Sequence[Signature]) -> "Hand":
+        """A signature that would be refused, or accepted and not learned, costs less, so it is left out."""
+        model, visits = enrol(references), []
+        stored = stored_form(model)
+        for signature in later:
+            if update := model.verify(signature).update:
+                model = model.with_updates([*model.updates, update])
+                visits.append(signature)
+        return cls(references, stored, visits)
+
+
+@cache
+def real_hands() -> list[Hand]:
+    """Each writer enrols on every fourth of their twenty signatures."""
+    writers = [list(map(pad_profile, signatures)) for signatures in real.writers()]
+    return [Hand.of(own[::4], [each for at, each in enumerate(own) if at % 4]) for own in writers]
+
+
+@cache
+def regular_hands() -> list[Hand]:
+    """Synthetic, since no real writer has given enough signatures to fill a record."""
+    writers = map(SyntheticWriter, range(_REGULARS))
+    inks = [[pad_profile(each.genuine(seed)) for seed in range(_REGULARS_SIGNATURES)] for each in writers]
+    return [Hand.of(own[:5], own[5:]) for own in inks]
+
+
+def hand_of(name: str, hands: Sequence[Hand]) -> Hand:
+    """Names are numbers, and take the hands in turn."""
+    return hands[int(name) % len(hands)]
+
+
+def visits(names: Sequence[str], hands: Sequence[Hand], turns: slice = slice(None)) -> Iterator[Visit]:
+    """Everyone signs once before anyone signs again, and nobody sends a signature twice."""
+    for turn in range(max(len(hand.visits) for hand in hands))[turns]:
+        sent = [json.dumps(hand.visits[turn].to_json()) if hand.visits[turn:] else "" for hand in hands]
+        yield from ((name, ink) for name in names if (ink := sent[int(name) % len(hands)]))
