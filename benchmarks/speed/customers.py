@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 from benchmarks.speed import real
 from penward.edge.service.worker import stored_form
+from penward.edge.store.record import WINDOWS
 from penward.edge.store.writers import StoredModel
-from penward.models import Signature, enrol
+from penward.models import Signature, enrol, replay
 from penward.models.evaluation.profile import pad_profile
 from penward.models.synthesis import SyntheticWriter
 
 Visit = tuple[str, str]  # a name, and a signature's JSON
 
-_REGULARS = 10
-_REGULARS_SIGNATURES = 200  # enough to fill a record, which remembers 100 accepts, and go on
+_REMEMBERED = WINDOWS["accepts"][1]
+_REGULARS = 5
+_REGULARS_SIGNATURES = 160  # enough to fill a record, which remembers 100 accepts, and go on
 
 
 class Hand(NamedTuple):
@@ -27,9 +29,12 @@ class Hand(NamedTuple):
     def of(cls, references: list[Signature], later: Sequence[Signature]) -> "Hand":
         """A signature that would be refused, or accepted and not learned, costs less, so it is left out."""
         model, visits = enrol(references), []
-        stored = stored_form(model)
+        stored, seen = stored_form(model), list(map(replay.sketch, references))
         for signature in later:
-            if update := model.verify(signature).update:
+            sketch, update = replay.sketch(signature), model.verify(signature).update
+            # One by one, so that it does not matter which of them the terminal still remembers.
+            if update and not any(replay.is_copy(sketch, [other]) for other in seen[:5] + seen[-_REMEMBERED:]):
+                seen.append(sketch)
                 model = model.with_updates([*model.updates, update])
                 visits.append(signature)
         return cls(references, stored, visits)

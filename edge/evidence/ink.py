@@ -1,11 +1,12 @@
 """The canonical form of a signature, whose SHA-256 is signed. docs/evidence.md defines it."""
 
 import hashlib
+from functools import cache
 
 import msgspec
 import numpy as np
 
-from penward.models.signature import Signature
+from penward.models.signature import REQUIRED_CHANNELS, Floats, Signature
 
 # Counts for each second, millimetre, full scale and degree, in the form's order. All are finer than a pad.
 _COUNTS = {
@@ -25,11 +26,20 @@ def canonical_ink(signature: Signature) -> bytes:
 
     Each channel is its first count and then the step to each next one, as small steps compress well.
     """
-    channels = signature.channels | {"t": signature.t - signature.t[0]}
-    table = np.array(list(channels.values())).clip(-_MOST_UNITS, _MOST_UNITS)
-    counts = np.rint(table * [[_COUNTS[name]] for name in channels]).astype(np.int64)
-    steps = np.diff(counts, prepend=0).tolist()
-    return msgspec.json.encode(dict(zip(channels, steps, strict=True))) + b"\n"
+    channels = signature.channels
+    table = np.array(list(channels.values()))
+    table[0] -= signature.t[0]
+    if len(channels) > len(REQUIRED_CHANNELS):
+        table.clip(-_MOST_UNITS, _MOST_UNITS, out=table)
+    table *= _scales(*channels)
+    steps = np.rint(table, out=table).astype(np.int64)
+    steps[:, 1:] = steps[:, 1:] - steps[:, :-1]
+    return msgspec.json.encode(dict(zip(channels, steps.tolist(), strict=True))) + b"\n"
+
+
+@cache
+def _scales(*names: str) -> Floats:
+    return np.array([[_COUNTS[name]] for name in names], np.float64)
 
 
 def read_canonical_ink(line: bytes) -> Signature:

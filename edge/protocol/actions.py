@@ -1,5 +1,6 @@
 """The one table of actions: what serves each, and who may call it. The command line may call them all."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 Branch = Literal["request", "admin"]
@@ -60,6 +61,7 @@ REPLACE, CONTEXT = "replace", "context"
 EVERY_POWER = frozenset({*ACTIONS, REPLACE, CONTEXT})
 
 
+@cache
 def on_branch(branch: Branch) -> tuple[str, ...]:
     return tuple(name for name, action in ACTIONS.items() if action.branch == branch)
 

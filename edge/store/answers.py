@@ -58,11 +58,11 @@ class AnswerTable:
         )
 
     def use(self, key: bytes) -> int:
-        upsert = (
-            "INSERT INTO used_ids (request, at) VALUES (?, ?) "
-            "ON CONFLICT (request) DO UPDATE SET at = at RETURNING position"
-        )
-        return int(self._database.value(upsert, key, self._database.clock.now()))
+        insert = "INSERT OR IGNORE INTO used_ids (request, at) VALUES (?, ?)"
+        added = self._database.change(insert, key, self._database.clock.now())
+        if added.rowcount and added.lastrowid:
+            return added.lastrowid
+        return int(self._database.value("SELECT position FROM used_ids WHERE request = ?", key))
 
     def use_id(self, request_id: str | int) -> None:
         self.use(request_key(request_id))

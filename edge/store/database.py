@@ -69,6 +69,13 @@ class Database:
         except (sqlite3.Error, UnicodeDecodeError) as error:
             raise self._fault(error) from error
 
+    def change(self, statement: str, *values: object) -> sqlite3.Cursor:
+        """For its `rowcount` or `lastrowid`. RETURNING builds a table, and costs more than the change."""
+        try:
+            return self._connection.execute(statement, values)
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            raise self._fault(error) from error
+
     def value(self, statement: str, *values: object) -> Any:
         """The first column of the first row, or None."""
         rows = self.rows(statement, *values)

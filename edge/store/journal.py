@@ -44,20 +44,20 @@ class Journal:
         stream = STREAM_OF[type(signed)]
         about = signed.decision if isinstance(signed, AuditEvent) else signed.id
         row = tag, None if about is None else request_key(about), self._seal(stream, signed)
-        position = self._database.value(
+        added = self._database.change(
             "INSERT OR IGNORE INTO journal (stream, epoch, seq, at, tag, request, entry) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING position",
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(stream, signed.epoch, signed.seq, self._database.clock.now(), *row),
         )
-        if position is None:
+        if not (added.rowcount and added.lastrowid):
             [held] = self.after(stream, signed.epoch, signed.seq - 1, 1)
             if held.json is None:
                 update = "UPDATE journal SET tag = ?, request = ?, entry = ? WHERE position = ?"
                 self._database.rows(update, *row, held.position)
             return held.position
         if undelivered:
-            self._database.rows("INSERT INTO outbox VALUES (?, ?)", position, stream)
-        return int(position)
+            self._database.rows("INSERT INTO outbox VALUES (?, ?)", added.lastrowid, stream)
+        return added.lastrowid
 
     def after(self, stream: Stream, epoch: str, seq: int, limit: int) -> list[Entry]:
         return self._select(
@@ -96,8 +96,9 @@ class Journal:
         return next(iter(self.latest(("decision", "capture"), 1, about=request_id)), None)
 
     def undelivered(self, stream: Stream, after_position: int, limit: int) -> list[Entry]:
-        waiting = "SELECT entry FROM outbox WHERE stream = ? AND entry > ? ORDER BY entry LIMIT ?"
-        return self._select(f"position IN ({waiting}) ORDER BY position", stream, after_position, limit)
+        query = "SELECT entry FROM outbox WHERE stream = ? AND entry > ? ORDER BY entry LIMIT ?"
+        waiting = self._database.rows(query, stream, after_position, limit)
+        return [entry for (position,) in waiting for entry in self._select("position = ?", position)]
 
     def backlog(self) -> dict[Stream, int]:
         query = "SELECT stream, count(*) FROM outbox GROUP BY stream"
@@ -132,8 +133,8 @@ class Journal:
 
     def hold(self, position: int, held: bool) -> bool:
         """Keep an entry's evidence past expiry and erasure, or stop. Whether that changed anything."""
-        update = "UPDATE evidence SET held = ?1 WHERE entry = ?2 AND held != ?1 RETURNING 1"
-        changed = bool(self._database.value(update, held, position))
+        update = "UPDATE evidence SET held = ?1 WHERE entry = ?2 AND held != ?1"
+        changed = bool(self._database.change(update, held, position).rowcount)
         if changed and not held and _is_erased(self._select("position = ?", position)[0].signed):
             self._drop_evidence(position)
             self._database.after_commit(self._database.scrub)

@@ -18,8 +18,8 @@ class KeptInk:
             *(request, tag, self._database.clock.now() - age_s, self._vault.seal(b"ink" + request, ink)),
         )
         self._database.rows(
-            "DELETE FROM kept_ink WHERE position IN "
-            "(SELECT position FROM kept_ink WHERE tag = ? ORDER BY position DESC LIMIT -1 OFFSET ?)",
+            "DELETE FROM kept_ink WHERE position = "
+            "(SELECT position FROM kept_ink WHERE tag = ? ORDER BY position DESC LIMIT 1 OFFSET ?)",
             *(tag, MOST_FOR_A_WRITER),
         )
 
@@ -48,7 +48,6 @@ class KeptInk:
 
     def expire(self, before: float, limit: int) -> None:
         oldest = "SELECT position FROM kept_ink ORDER BY position LIMIT ?"
-        if self._database.rows(
-            f"DELETE FROM kept_ink WHERE at < ? AND position IN ({oldest}) RETURNING 1", before, limit
-        ):
+        delete = f"DELETE FROM kept_ink WHERE at < ? AND position IN ({oldest})"
+        if self._database.change(delete, before, limit).rowcount:
             self._database.after_commit(self._database.scrub)

@@ -102,9 +102,8 @@ class Numbering:
         """The epoch and `seq` of the next entry, which must be added in the same transaction."""
         if not self._checked:
             self.begin_epoch()
-        [self._issued] = self._database.rows(
-            "UPDATE numbering SET issued = issued + 1 RETURNING epoch, issued"
-        )
+        self._database.rows("UPDATE numbering SET issued = issued + 1")
+        [self._issued] = self._database.rows("SELECT epoch, issued FROM numbering")
         self._database.after_commit(self._tell_witness)
         return self._issued[0], next_seq(self._database, stream, self._issued[0])
 
@@ -140,9 +139,10 @@ class Numbering:
 def next_seq(database: Database, series: Series, epoch: str) -> int:
     upsert = (
         "INSERT INTO epochs (stream, epoch, last_seq) VALUES (?, ?, 1) "
-        "ON CONFLICT (stream, epoch) DO UPDATE SET last_seq = last_seq + 1 RETURNING last_seq"
+        "ON CONFLICT (stream, epoch) DO UPDATE SET last_seq = last_seq + 1"
     )
-    return int(database.value(upsert, series, epoch))
+    database.rows(upsert, series, epoch)
+    return int(database.value("SELECT last_seq FROM epochs WHERE stream = ? AND epoch = ?", series, epoch))
 
 
 def awaits_office(series: str, table: str) -> str:

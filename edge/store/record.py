@@ -10,8 +10,9 @@ only what nothing else can: whether an enrolment that never heard of an erasure 
 """
 
 import hashlib
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -99,6 +100,8 @@ class Record(Struct, frozen=True, array_like=True):
     @property
     def current(self) -> list[Version]:
         """The enrolment in force and its twins, the one with the greatest basis first."""
+        if len(self.versions) == 1:
+            return list(self.versions)
         ranked = sorted(self.versions, key=lambda each: (bool(each.basis.model), each.basis), reverse=True)
         return [each for each in ranked if _same_hand(each, ranked[0])]
 
@@ -128,12 +131,14 @@ class Record(Struct, frozen=True, array_like=True):
             needed.add(version.basis.model)
             for window, (_, attached) in WINDOWS.items():
                 marks = version.marks(window)[-attached:]
-                needed.update(mark.attachment for mark in marks if mark.stands or window == "rejects")
+                needed |= {mark.attachment for mark in marks if mark.stands or window == "rejects"}
         return needed - {b""}
 
     def marks(self, window: Window) -> list[Mark]:
         """Oldest first."""
-        return sorted(mark for version in self.current for mark in version.marks(window))
+        if len(self.versions) == 1:
+            return sorted(self.versions[0].marks(window))
+        return sorted(chain.from_iterable(version.marks(window) for version in self.current))
 
     def standing(self, window: Window) -> list[Mark]:
         return [mark for mark in self.marks(window) if mark.stands]
@@ -179,12 +184,15 @@ class Record(Struct, frozen=True, array_like=True):
 
     def marking(self, stamp: int, marks: Iterable[tuple[Window, Mark]]) -> "Record":
         """New marks, and revisions of those that are there."""
-        change, current = Record(stamp), self.current
+        current = self.current
+        parts: dict[int, dict[Window, tuple[Mark, ...]]] = {}
         for window, mark in marks:
-            holders = [each for each in current[1:] if any(m[:3] == mark[:3] for m in each.marks(window))]
-            part = (holders or current)[0].with_only({window: (mark,)})
-            change = merge(change, Record(versions=(part,)))
-        return change
+            twins = range(1, len(current))
+            holder = next((at for at in twins if any(m[:3] == mark[:3] for m in current[at].marks(window))), 0)
+            part = parts.setdefault(holder, {})
+            part[window] = _latest(part.get(window, ()), (mark,), window)
+        versions = [current[holder].with_only(part) for holder, part in parts.items()]
+        return Record(stamp, versions=tuple(sorted(versions, key=lambda each: (each.id, each.began))))
 
 
 def erasure(stamp: int) -> Record:
@@ -212,7 +220,8 @@ def _latest(ours: tuple[Mark, ...], theirs: Sequence[Mark], window: Window) -> t
     """A withdrawn mark keeps its place until newer ones push it out, so no old copy can bring it back."""
     if not theirs:
         return ours
-    marks = tuple({mark[:3]: mark for mark in sorted((*ours, *theirs))}.values())
+    settled = bisect_left(ours, min(theirs)[:3])  # nearly always all of ours
+    marks = (*ours[:settled], *{mark[:3]: mark for mark in sorted((*ours[settled:], *theirs))}.values())
     size, _ = WINDOWS[window]
     # An update of release 0.1.0 is inside the enrolment's model, so its withdrawal must last as long.
     lasting = (mark for mark in marks[:-size] if window == "updates" and mark.stamp < FIRST_DATED_STAMP)

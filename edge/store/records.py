@@ -54,10 +54,17 @@ class Records:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
+        # A decision reads its record more than once. The row is still read each time, so this is never stale.
+        self._last: tuple[bytes, bytes, Entry] | None = None
 
     def get(self, tag: bytes, table: Table = "records") -> Entry | None:
         sealed = self._database.value(f"SELECT entry FROM {table} WHERE tag = ?", tag)
-        return None if sealed is None else _decode(self._vault.unseal(b"record" + tag, sealed))
+        if sealed is None:
+            return None
+        last = self._last
+        if not last or last[:2] != (tag, sealed):
+            last = self._last = tag, sealed, _decode(self._vault.unseal(b"record" + tag, sealed))
+        return last[2]
 
     def salvage(self, tag: bytes) -> Entry | None:
         """As `get`, but a damaged record gives way to its second copy, if it has one."""
@@ -84,6 +91,7 @@ class Records:
             "ON CONFLICT (tag) DO UPDATE SET entry = excluded.entry",
             *(tag, sealed),
         )
+        self._last = None
         if withdrew:
             self._database.rows("DELETE FROM templates WHERE tag = ?", tag)  # it may hold what was withdrawn
             insert = "INSERT OR REPLACE INTO withdrawals (at, tag, entry) VALUES (?, ?, ?)"
@@ -112,13 +120,15 @@ class Records:
 
     def attachments(self, tag: bytes, wanted: Iterable[bytes]) -> dict[bytes, bytes]:
         """Those that are missing or damaged are left out."""
-        wanted = list(wanted)
-        marks = ", ".join("?" * len(wanted))
-        query = f"SELECT fingerprint, content FROM attachments WHERE tag = ? AND fingerprint IN ({marks})"
+        if not (wanted := set(wanted)):
+            return {}
+        # With IN, each number of them would be another statement for SQLite to compile.
+        query = "SELECT fingerprint, content FROM attachments WHERE tag = ? AND instr(?, fingerprint)"
+        salvage, place = self._vault.salvage, b"attachment" + tag
         return {
             fingerprint: content
-            for fingerprint, sealed in self._database.rows(query, tag, *wanted)
-            if (content := self._vault.salvage(b"attachment" + tag + fingerprint, sealed))
+            for fingerprint, sealed in self._database.rows(query, tag, b"".join(wanted))
+            if fingerprint in wanted and (content := salvage(place + fingerprint, sealed))
         }
 
     def attach(self, tag: bytes, fingerprint: bytes, content: bytes) -> None:

@@ -94,11 +94,11 @@ class Roll:
             now,
         )
         sealed = self._vault.seal(b"name" + tag, name.encode())
-        if not self._database.value(
+        if not self._database.change(
             "UPDATE writers SET enrolled = ?1, conflict = ?2, rejects = ?3, at = ?5, name = ?6, "
-            "until = iif(?7, ?4, min(until, ?4)), tries = iif(?3, tries, '') WHERE tag = ?8 RETURNING 1",
+            "until = iif(?7, ?4, min(until, ?4)), tries = iif(?3, tries, '') WHERE tag = ?8",
             *(*values, sealed, waits_anew, tag),
-        ):
+        ).rowcount:
             self._database.rows(
                 "INSERT INTO writers (enrolled, conflict, rejects, until, at, name, tag, skeleton, tries) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?, ?, '')",

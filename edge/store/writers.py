@@ -3,7 +3,7 @@
 import hmac
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +19,7 @@ from penward.edge.store.roll import Roll
 from penward.edge.store.vault import Vault
 
 REQUEST_BYTES, _TERMINAL_BYTES = 8, 4  # of a mark's `decision`
+_TAGS_KEPT = 64  # for the requests in hand, each of which needs its writer's many times
 
 
 class StoredModel(msgspec.Struct, frozen=True):
@@ -62,6 +63,7 @@ class Writers:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
+        self._tag_of = lru_cache(_TAGS_KEPT)(vault.tag)
         self.records = Records(database, vault)
         self.roll = Roll(database, vault)
         self.digests = Digests(database)
@@ -73,7 +75,7 @@ class Writers:
     # Reading
 
     def tag(self, name: str) -> bytes:
-        return self._vault.tag(key_of(name))
+        return self._tag_of(key_of(name))
 
     def find(self, name: str) -> Writer | None:
         """Someone who is enrolled, or whose captures are being gathered."""
@@ -96,7 +98,8 @@ class Writers:
         return [
             (writer, window, mark)
             for writer in filter(None, writers)
-            for window, mark in _all_marks(writer.record)
+            for window, marks in _all_marks(writer.record)
+            for mark in marks
             if mark.decision.startswith(start)
         ]
 
@@ -190,7 +193,7 @@ class Writers:
 
         With `whole_only`, a change that would leave an attachment missing is left for the next exchange.
         """
-        tag = self._vault.tag(change.key)
+        tag = self._tag_of(change.key)
         try:
             entry, sound = self.records.get(tag), True
         except DamageError:
@@ -211,7 +214,8 @@ class Writers:
             self.records.detach(tag, gone)
         for new in arrived:
             self.records.attach(tag, new, change.attachments[new])
-        replaced = record.replaced != earlier.replaced or _basis_lost(earlier, record)
+        basis_lost = _basis_lost(earlier, record)
+        replaced = record.replaced != earlier.replaced or basis_lost
         withdrew = record.erased_at != earlier.erased_at or replaced or _undone(record) != _undone(earlier)
         self.records.put(tag, entry, withdrew)
         self.digests.put(change.key, tag, record, missing)
@@ -219,7 +223,7 @@ class Writers:
         if erased := record.erases(earlier):
             self.roll.strike(tag)
             self.on_erased(tag)
-        if erased or _basis_lost(earlier, record):
+        if erased or basis_lost:
             self.on_replaced(tag)
         if erased or (withdrew and earlier.versions):
             self._database.after_commit(self._database.scrub)
@@ -271,9 +275,9 @@ class Writers:
     def note_released_erasure(self, salted: bytes, erased_at: int) -> bool:
         upsert = (
             "INSERT INTO released_erasures (key, erased_at) VALUES (?1, ?2) "
-            "ON CONFLICT (key) DO UPDATE SET erased_at = ?2 WHERE erased_at < ?2 RETURNING 1"
+            "ON CONFLICT (key) DO UPDATE SET erased_at = ?2 WHERE erased_at < ?2"
         )
-        return bool(self._database.value(upsert, salted, erased_at))
+        return bool(self._database.change(upsert, salted, erased_at).rowcount)
 
     def released_erasures(self) -> list[tuple[bytes, int]]:
         return self._database.rows("SELECT key, erased_at FROM released_erasures")
@@ -297,7 +301,8 @@ class Writers:
 
     def _index_marks(self, tag: bytes, earlier: Record, record: Record) -> None:
         before, after = (
-            {mark.decision[:REQUEST_BYTES] for _, mark in _all_marks(each)} for each in (earlier, record)
+            {mark.decision[:REQUEST_BYTES] for _, marks in _all_marks(each) for mark in marks}
+            for each in (earlier, record)
         )
         for decision in before - after:
             self._database.rows("DELETE FROM marks WHERE decision = ? AND tag = ?", decision, tag)
@@ -309,13 +314,14 @@ def _stamp(record: Record) -> int:
     return record.stamp(time.time_ns() // 10**6)
 
 
-def _all_marks(record: Record) -> list[tuple[Window, Mark]]:
+def _all_marks(record: Record) -> list[tuple[Window, Sequence[Mark]]]:
     """With the confirmations inside a model of release 0.1.0, unless they have been revised since."""
-    marks: list[tuple[Window, Mark]] = []
+    marks: list[tuple[Window, Sequence[Mark]]] = []
     for version in record.current:
-        marks += [(window, mark) for window in WINDOWS for mark in version.marks(window)]
-        revised = {mark.attachment for mark in version.updates} if version.basis.confirmed else ()
-        marks += [("updates", mark) for mark in version.basis.confirmed if mark.attachment not in revised]
+        marks += [(window, version.marks(window)) for window in WINDOWS]
+        if confirmed := version.basis.confirmed:
+            revised = {mark.attachment for mark in version.updates}
+            marks.append(("updates", [mark for mark in confirmed if mark.attachment not in revised]))
     return marks
 
 

@@ -29,6 +29,7 @@ class Outbox:
         self._in_flight: set[int] = set()
         self._taken: list[int] = []
         self._held = self._refused = False
+        self._more_may_wait = False
         self._timers: dict[Callable[[], None], asyncio.TimerHandle] = {}
         broker.changed.listen(self.rewind)
 
@@ -41,7 +42,9 @@ class Outbox:
             entries = self._store.journal.undelivered(self._stream, self._sent_up_to, max(room, 0))
         except Refusal as refusal:
             log.error("the outbox cannot be read: %s", refusal)
+            self._more_may_wait = True
             return
+        self._more_may_wait = len(entries) >= room
         for entry in entries:
             if not entry.json:
                 log.error("an entry in the outbox is damaged, and is passed over: run `penward restore`")
@@ -83,7 +86,8 @@ class Outbox:
             self._refused = False
             self._taken.append(position)
             self._later(self.note_taken, NOTE_AFTER_S)
-            self._later(self.send, PACE_S)
+            if self._more_may_wait:
+                self._later(self.send, PACE_S)
             return
         if not self._refused:
             log.error(
