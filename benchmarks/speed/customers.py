@@ -1,4 +1,4 @@
-"""Customers who come back: each visit brings a new genuine signature, which the terminal accepts and learns."""
+"""Customers who come back, each time with a new signature that the terminal accepts and learns."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,9 @@ class Hand(NamedTuple):
         for signature in later:
             sketch, update = replay.sketch(signature), model.verify(signature).update
             # One by one, so that it does not matter which of them the terminal still remembers.
-            if update and not any(replay.is_copy(sketch, [other]) for other in seen[:5] + seen[-_REMEMBERED:]):
+            if update and not any(
+                replay.is_copy(sketch, [other]) for other in seen[:5] + seen[-_REMEMBERED:]
+            ):
                 seen.append(sketch)
                 model = model.with_updates([*model.updates, update])
                 visits.append(signature)

@@ -52,7 +52,8 @@ class Outgoing(NamedTuple):
 Delivery = Callable[[str, bytes, bool, str | None, bytes | None], None]
 
 
-LARGE_MESSAGE_BYTES = 2**20
+LARGE_MESSAGE_BYTES = 2**18
+READS_AT_ONCE = 16  # so that requests which wait together can share a commit
 REST_S = 0.005  # some turns of the event loop
 
 
@@ -60,11 +61,13 @@ class _Client(paho.Client):
     """paho reads many packets in one call. After a large one it rests, so that each is dealt with in turn."""
 
     resting_until = 0.0
+    drained = False
 
     def _packet_read(self) -> MQTTErrorCode:
-        return (
-            MQTTErrorCode.MQTT_ERR_AGAIN if time.monotonic() < self.resting_until else super()._packet_read()
-        )
+        resting = time.monotonic() < self.resting_until
+        result = MQTTErrorCode.MQTT_ERR_AGAIN if resting else super()._packet_read()
+        self.drained = result != MQTTErrorCode.MQTT_ERR_SUCCESS
+        return result
 
 
 class Session:
@@ -208,7 +211,10 @@ class Session:
 
     def _read(self) -> None:
         try:
-            self._client.loop_read()
+            for _ in range(READS_AT_ONCE):
+                self._client.loop_read()
+                if self._client.drained or not self._socket:
+                    break
             while isinstance(self._socket, ssl.SSLSocket) and self._socket.pending():
                 self._client.resting_until = 0  # the socket will not ask again for what it has decrypted
                 self._client.loop_read()

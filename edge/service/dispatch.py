@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 MAX_REQUESTS_PER_S = 2000  # and as many again in one burst
 LARGE_REQUEST_BYTES = 2**18  # a sale is far smaller, so large requests never crowd one out
-MAX_LARGE_BYTES = 2 * requests.MAX_PAYLOAD_BYTES  # of the large requests that are in hand at once
+MAX_LARGE_BYTES = requests.MAX_PAYLOAD_BYTES  # of the large requests that are in hand at once
 
 
 class Handler(NamedTuple):

@@ -188,7 +188,9 @@ class Record(Struct, frozen=True, array_like=True):
         parts: dict[int, dict[Window, tuple[Mark, ...]]] = {}
         for window, mark in marks:
             twins = range(1, len(current))
-            holder = next((at for at in twins if any(m[:3] == mark[:3] for m in current[at].marks(window))), 0)
+            holder = next(
+                (at for at in twins if any(m[:3] == mark[:3] for m in current[at].marks(window))), 0
+            )
             part = parts.setdefault(holder, {})
             part[window] = _latest(part.get(window, ()), (mark,), window)
         versions = [current[holder].with_only(part) for holder, part in parts.items()]

@@ -18,6 +18,7 @@ from penward.edge.store.folder import (
     set_aside,
     write_private,
 )
+from penward.edge.store.group_commit import GroupCommit
 from penward.edge.store.journal import Journal
 from penward.edge.store.kept_ink import KeptInk
 from penward.edge.store.numbering import WITNESS_FILE, Numbering, has_had_store
@@ -39,6 +40,7 @@ class Store:
         self.database = database = Database(path)
         self.vault = vault = Vault(key)
         self.transaction, self.now = database.transaction, database.clock.now
+        self.group = GroupCommit(database)
         self.writers = Writers(database, vault)
         self.journal = Journal(database, vault)
         self.numbering = Numbering(database)

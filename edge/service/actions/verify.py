@@ -2,7 +2,8 @@
 
 import logging
 import time
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
 
@@ -45,10 +46,13 @@ async def verify(call: Call[Verify]) -> dict[str, Any]:
             call.promise_answer()
             signed = await signing.read_pad(call, loaded.model.closing_pause)
             started = time.perf_counter()
-        loaded = await templates.load(terminal, request.writer, loaded)
-        # Nothing below waits, so the writer cannot be locked or erased between this check and the commit.
-        refuse_if_barred(terminal, request.writer)
-        decision = _decide(call, loaded, signed)
+        decision = None
+        while decision is None:
+            judged = await _judge(call, signed, loaded)
+            # From the pad, nothing may come between: a `cancel` would be answered as if it had worked.
+            decision = await terminal.store.group.commit(
+                judged.writer.tag, partial(_decide, call, judged), at_once=request.sent is None
+            )
         pad_shows.outcome = decision["outcome"]
     terminal.metrics.count_decision(decision["outcome"], time.perf_counter() - started)
     log.info("decision %d: %s", decision["seq"], decision["outcome"])
@@ -71,39 +75,60 @@ def refuse_if_barred(terminal: Terminal, name: str) -> None:
         raise Denial("locked", problem, advice, retry_after_s=wait_s)
 
 
-def _decide(
-    call: Call[Verify], loaded: templates.Loaded, signed: "models.Signature | PoorCapture"
-) -> dict[str, Any]:
-    terminal, request, writer = call.terminal, call.request, loaded.writer
+class _Judged(NamedTuple):
+    """It holds no model, as many may wait for one commit."""
+
+    writer: Writer
+    taken: signing.Taken
+    level: Level | float
+    tries: list[float]
+    verdict: Verdict
+    sketch: bytes  # empty for a retry or a replay
+
+
+async def _judge(
+    call: Call[Verify], signed: "models.Signature | PoorCapture", earlier: templates.Loaded | None
+) -> _Judged:
+    terminal, request = call.terminal, call.request
+    terminal.store.group.settle(terminal.store.writers.tag(request.writer))
+    loaded = await templates.load(terminal, request.writer, earlier)
+    refuse_if_barred(terminal, request.writer)
     # A request may ask for more safety than the settings give, and never for less.
     level = min(request.level or terminal.settings.level, terminal.settings.level, key=false_accept_rate)
-    tries = terminal.store.writers.roll.tries(writer.tag)
+    tries = terminal.store.writers.roll.tries(loaded.writer.tag)
     if isinstance(signed, PoorCapture):
         signature, verdict = None, Verdict("retry", 0, 0, signed.reason, next="sign_again")
     else:
         signature, verdict = signed, loaded.model.verify(signed, level, tries)
-    scored = verdict.outcome != "retry"
-    sketch = replay.sketch(signature) if signature and scored else b""
+    sketch = replay.sketch(signature) if signature and verdict.outcome != "retry" else b""
     if sketch and is_replay(terminal, loaded, sketch):
         verdict, sketch = (
             Verdict("reject", verdict.score, verdict.threshold, "replay", next="call_staff"),
             b"",
         )
+    references = loaded.model.references if terminal.settings.evidence_key else ()
+    taken = signing.Taken(signature, references, learnable=bool(sketch))
+    return _Judged(loaded.writer, taken, level, tries, verdict, sketch)
 
-    with terminal.store.transaction():
-        locked = _count(call, writer, verdict, sketch, tries)
-        return signing.record(
-            call,
-            Decision,
-            writer.name,
-            signing.Taken(signature, loaded.model.references, learnable=bool(sketch)),
-            outcome=verdict.outcome,
-            score=round(float(verdict.score), SCORE_DECIMALS) if scored else None,
-            threshold=round(float(verdict.threshold), SCORE_DECIMALS) if scored else None,
-            reason=verdict.reason,
-            level=str(level),
-            next="call_staff" if locked else verdict.next,
-        )
+
+def _decide(call: Call[Verify], judged: _Judged) -> dict[str, Any] | None:
+    """Inside a transaction. None if the writer has changed since the verdict, as by a lock or an erasure."""
+    writer, taken, level, tries, verdict, sketch = judged
+    if call.terminal.fleet.retired or call.terminal.store.writers.with_tag(writer.tag) != writer:
+        return None
+    locked, scored = _count(call, writer, verdict, sketch, tries), verdict.outcome != "retry"
+    return signing.record(
+        call,
+        Decision,
+        writer.name,
+        taken,
+        outcome=verdict.outcome,
+        score=round(float(verdict.score), SCORE_DECIMALS) if scored else None,
+        threshold=round(float(verdict.threshold), SCORE_DECIMALS) if scored else None,
+        reason=verdict.reason,
+        level=str(level),
+        next="call_staff" if locked else verdict.next,
+    )
 
 
 def _count(call: Call[Verify], writer: Writer, verdict: Verdict, sketch: bytes, tries: list[float]) -> bool:
