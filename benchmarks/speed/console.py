@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPResponse
 from itertools import product
 from pathlib import Path
@@ -20,11 +21,11 @@ from tests.system.console_rig import Console, events_until
 from tests.system.rig import Terminal, eventually
 
 WRITERS, ROUNDS = 20, 15
-TAPS = 20
+STROKES = 15
 IDLE_S = 10
 
-# A rare name, a common one, accents left out, nobody, and the worst: a word that all have, with one none has.
-SEARCHES = ("Okafor", "margaret okafor", "muller", "zoe", "a", "99999", "nobody", "no. qq")
+# A rare name, a common one, accents left out, nobody, and the worst: common words that never meet.
+SEARCHES = ("Okafor", "margaret okafor", "muller", "zoe", "a", "99999", "nobody", "no. qq", "muller nguyen")
 
 _GIVEN = ("Ada", "Zoë", "José", "Priya", "Wei", "Søren", "Amara", "Łukasz", "Fatima", "Noah")
 _FAMILY = ("Müller", "Nguyen", "García", "O'Brien", "Haddad", "Ivanova", "Sato", "Mensah", "Rossi", "Novák")
@@ -37,7 +38,7 @@ def rows(folder: Path) -> Iterator[Row]:
         with Terminal(folder / "plain", settings) as plain:
             without_mb = memory_mb(plain.process.pid)
         with Console(folder / "console", settings) as console:
-            added = f"{memory_mb(console.process.pid) - without_mb:.0f} MB more than with it off"
+            added = f"{memory_mb(console.process.pid):.0f} MB at the start, and {without_mb:.0f} with it off"
             with console.call("/events") as page:
                 idle = processor_percent(console.process.pid, lambda: time.sleep(IDLE_S))
                 yield Row("Console: processor, idle with a page open", idle, "%", at_most=0.2)
@@ -91,20 +92,23 @@ def _verdicts(console: Console) -> Row:
 
 
 def _ink(console: Console, pad: SimulatedPad, page: HTTPResponse) -> Row:
-    tap = [PenSample(0.0, 20, 20, True), PenSample(0.01, 21, 20, True), PenSample(0.02, 21, 20, False)]
+    # The driver holds back the first stroke until it has measured the pad's rate, which a tap never shows.
+    stroke = [PenSample(step / 100, 20 + step / 5, 20, step < 50) for step in range(51)]
     times_s: list[float] = []
-    with connect(load_settings(console.settings)) as till:
-        for number in range(TAPS):
+    with connect(load_settings(console.settings)) as till, ThreadPoolExecutor(1) as hand:
+        for number in range(STROKES):
             till.send("verify", {"id": number, "writer": "writer 0", "end": "button"})
             events_until(page, "progress")
+            time.sleep(2 * INK_EVERY_S)  # or the last stroke's timer would send this one's ink early
             started = time.perf_counter()
-            pad.play(tap)
+            writing = hand.submit(pad.play, stroke)
             events_until(page, "ink")
             times_s.append(time.perf_counter() - started)
+            writing.result()
             console.post("finish", id=number)
             till.receive()
             events_until(page, "ended")
-    beside = f"median of {TAPS}; ink goes out every {1000 * INK_EVERY_S:.0f} ms"
+    beside = f"median of {STROKES}; ink goes out every {1000 * INK_EVERY_S:.0f} ms"
     return Row(
         "Console: pen on the pad to ink sent to the page", percentile_ms(times_s, 50), "ms", beside=beside
     )

@@ -143,13 +143,17 @@ class _NameIndex:
             self._text[start:end] = b"\n" * (end - start)
 
     def search(self, words: list[bytes], after: int, limit: int) -> list[int]:
+        """From a name that lacks a word, it leaps to the next that has it."""
         found: list[int] = []
-        longest, line = max(words, key=len, default=b""), bisect_right(self._ids, after)
-        while len(found) < limit and 0 <= (at := self._text.find(longest, self._starts[line])) < len(
-            self._text
-        ):
-            line = bisect_right(self._starts, at)
-            name = self._text[self._starts[line - 1] : self._starts[line]]
-            if name.strip() and all(word in name for word in words):
-                found.append(self._ids[line - 1])
+        line = bisect_right(self._ids, after)
+        while len(found) < limit and line < len(self._ids):
+            name = self._text[self._starts[line] : self._starts[line + 1]]
+            if (lacked := next((word for word in words if word not in name), None)) is None:
+                if name.strip():
+                    found.append(self._ids[line])
+                line += 1
+            elif (at := self._text.find(lacked, self._starts[line])) >= 0:
+                line = bisect_right(self._starts, at) - 1
+            else:
+                break
         return found

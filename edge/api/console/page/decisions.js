@@ -49,4 +49,5 @@ function choose(writer) {
   pager.restart();
 }
 
+$("day").onclick = () => $("day").showPicker(); // or only its small icon would, and its digits need a keyboard
 for (const filter of ["sought", "kind", "day"]) $(filter).oninput = () => pager.restart();
