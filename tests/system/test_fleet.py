@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -47,9 +48,8 @@ def test_three_tills_agree_through_a_cut_bridge_a_lost_broker_and_replayed_messa
             stack.enter_context(Terminal(tmp_path / name, f"[mqtt]\nport = {broker.port}", name))
             for name, broker in (("a", shop), ("b", shop), ("c", office))
         ]
-        key = a.cli("fleet", "create").stdout
-        assert b.cli("fleet", "join", stdin=key).returncode == 0
-        c.ask("fleet/join", key=key)
+        key = a.ask("fleet/create")["key"]
+        b.ask("fleet/join", key=key), c.ask("fleet/join", key=key)
 
         enrol(a, ADA, 1), enrol(a, BO, 1), enrol(a, CY, 1)
         in_step(*tills)
@@ -93,20 +93,20 @@ def test_three_tills_agree_through_a_cut_bridge_a_lost_broker_and_replayed_messa
 
         seen = b"".join(topic.encode() + payload for topic, payload in said)
         assert len(seen) > 20_000
-        for secret in (ADA, BO, CY, DI, TWIN, key.strip()):
+        for secret in (ADA, BO, CY, DI, TWIN, key):
             assert secret.encode() not in seen
         assert base64.b64decode(a.ask("model", writer=DI))[200:216] not in seen
 
 
-def test_terminals_with_no_network_or_daemon_share_by_file(tmp_path, synthetic_files):
+def test_terminals_with_no_network_or_daemon_share_by_file(tmp_path, enrolled_state):
     here, there, file = Terminal(tmp_path / "here"), Terminal(tmp_path / "there"), tmp_path / "writers.fleet"
-    here.cli("enrol", ADA, *synthetic_files[:5])
+    shutil.copytree(enrolled_state, here.state)
     assert there.json("fleet", "join", stdin="not a key")["error"]["code"] == "bad_fleet_key"
     key = here.json("fleet", "create")["key"]
     assert here.json("fleet", "export", file)["records"] == 1
-    assert ADA.encode() not in file.read_bytes()
+    assert base64.b64decode(here.ask("model", writer="ada"))[200:216] not in file.read_bytes()
     assert there.json("fleet", "import", file)["error"]["code"] == "no_fleet"
-    there.cli("fleet", "join", stdin=key)
+    assert there.cli("fleet", "join", stdin=f"{key}\n").returncode == 0
     assert there.json("fleet", "import", file) == {"changed": 1, "conflicts": 0}
-    assert there.cli("verify", ADA, synthetic_files[5]).returncode == 0
-    assert key not in json.dumps(there.json("fleet", "status"))
+    assert verify(there, "ada", 1, 5)["outcome"] == "accept"
+    assert key not in json.dumps(there.ask("fleet/status"))

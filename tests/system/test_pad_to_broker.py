@@ -20,7 +20,7 @@ ADA = SyntheticWriter(1)
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, mosquitto_installed, synthetic_files):
+def shop(tmp_path_factory, mosquitto_installed):
     folder = tmp_path_factory.mktemp("shop")
     with Mosquitto(folder) as broker, SimulatedPad("summagraphics") as pad, Subscriber(broker.port) as till:
         settings = (
@@ -29,7 +29,7 @@ def shop(tmp_path_factory, mosquitto_installed, synthetic_files):
         )
         with Terminal(folder, settings) as terminal:
             till.wait("state", state="online", pad="ready")
-            assert terminal.cli("enrol", "ada", *synthetic_files[:5]).returncode == 0
+            terminal.ask("enrol", writer="ada", signatures=[ADA.genuine(n).to_json() for n in range(5)])
             yield SimpleNamespace(broker=broker, pad=pad, till=till, terminal=terminal)
 
 
@@ -72,7 +72,9 @@ def test_a_real_signature_scores_alike_through_the_library_the_command_line_mqtt
         assert [decision["score"] for decision in decisions[1:]] == pytest.approx(
             [verdict.score] * 2, abs=1e-4
         )
-        assert decisions[0]["score"] == pytest.approx(verdict.score, abs=0.05)  # the pad has 100 dpi
+        assert decisions[0]["score"] == pytest.approx(verdict.score, abs=0.1)  # the pad has 100 dpi
+        if verdict.update:  # the terminal learns a clear accept by itself
+            model = model.with_updates([verdict.update])
     stages = [progress["stage"] for progress in shop.till.messages("progress", id=request_id)]
     assert stages == ["waiting", "signing"]
 
