@@ -1,36 +1,57 @@
-"""SIGKILL for the daemon and the broker at random moments, while tills keep asking."""
+"""SIGKILL for the daemon and the broker at random moments, while tills keep asking and a peer follows."""
 
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
 import msgspec
 from paho.mqtt.client import Client, MQTTMessage
 
-from penward.edge.protocol.decisions import check_decision
+from penward.edge.cli.connection import connect
+from penward.edge.evidence.file import check_evidence
+from penward.edge.evidence.sealing import new_key_pair
+from penward.edge.protocol.proofs import check_signed
+from penward.edge.protocol.streams import STREAMS, Stream
+from penward.edge.settings import load_settings
 from penward.edge.store.folder import SOCKET
-from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require
-from rigs.soak.traffic import Customer, verifications
+from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require, whole_stream
+from rigs.soak.traffic import Customer, patiently, trade
+from tests.system.fleet_rig import in_step
 from tests.system.rig import Mosquitto, Subscriber, Terminal, eventually
 
 DAEMON_KILLS, BROKER_KILLS = 200, 20
 SHARE_WHILE_STARTING = 0.15
 LONGEST_LIFE_S = 0.3  # after its first answer
+NAMES = "till-1", "till-2"
 UNANSWERED = 4  # requests kept in flight
 ASK_AGAIN_S = 0.25
+STREAM_OF: dict[str, Stream] = {
+    "verify": "decision",
+    "capture": "capture",
+    "enrol": "audit",
+    "unlock": "audit",
+}
+_SETTINGS = """
+evidence_key = "{evidence_key}"
+
+[mqtt]
+port = {port}
+admin = ["enrol", "unlock"]
+"""
 
 
 class Tills:
     """Each request is sent again under its id until it is answered, as a real till's would be."""
 
-    def __init__(self, port: int, requests: Iterator[Json]) -> None:
+    def __init__(self, port: int, requests: Iterator[tuple[str, Json]]) -> None:
         self.responses: list[Json] = []
         self._closing = False
         self._requests = requests
-        self._waiting: dict[int, tuple[bytes, float]] = {}
+        self._waiting: dict[int, tuple[str, bytes, float]] = {}
         self._answered = threading.Condition()
         self.link = Subscriber(port, prepare=lambda client: client.reconnect_delay_set(1, 1))
         self.link.client.message_callback_add(self.link.prefix + "response", self._hear)
@@ -51,13 +72,13 @@ class Tills:
         with self._answered:
             while self._waiting or not self._closing:
                 while len(self._waiting) < UNANSWERED and not self._closing:
-                    number = next(ids)
-                    self._waiting[number] = msgspec.json.encode({"id": number, **next(self._requests)}), 0
+                    number, (topic, fields) = next(ids), next(self._requests)
+                    self._waiting[number] = topic, msgspec.json.encode({"id": number, **fields}), 0
                 now = time.monotonic()
-                for number, (payload, due) in self._waiting.items():
+                for number, (topic, payload, due) in self._waiting.items():
                     if due <= now and self.link.client.is_connected():
-                        self.link.publish("request/verify", payload)
-                        self._waiting[number] = payload, now + ASK_AGAIN_S
+                        self.link.publish(topic, payload)
+                        self._waiting[number] = topic, payload, now + ASK_AGAIN_S
                 self._answered.wait(ASK_AGAIN_S)
 
     def _hear(self, _client: Client, _data: object, message: MQTTMessage) -> None:
@@ -71,37 +92,64 @@ class Tills:
 def run(folder: Path, scale: float, rng: random.Random) -> Json:
     victims = ["daemon"] * round(DAEMON_KILLS * scale) + ["broker"] * round(BROKER_KILLS * scale)
     rng.shuffle(victims)
-    with Mosquitto(folder) as broker, Terminal(folder, f"[mqtt]\nport = {broker.port}") as terminal:
+    evidence_key, identity = new_key_pair()
+    with ExitStack() as stack:
+        broker = stack.enter_context(Mosquitto(folder))
+        settings = _SETTINGS.format(evidence_key=evidence_key, port=broker.port)
+        terminal, peer = (stack.enter_context(Terminal(folder / name, settings, name)) for name in NAMES)
+        peer.ask("fleet/join", key=terminal.ask("fleet/create")["key"])
         customers = [Customer(seed).enrol(terminal.ask) for seed in (1, 2, 3)]
         public_key = terminal.ask("status")["public_key"]
-        tills = Tills(broker.port, verifications(customers, 0.2, rng))
+        tills = Tills(broker.port, trade(customers, rng))
         with tills.link:
             while_starting = _kill(victims, terminal, broker, tills, random.Random(rng.random()))
             tills.finish()
-            eventually(lambda: terminal.ask("status")["undelivered"] == 0)
-            history = _history(tills.link)
-        require(terminal.stop() == 0, "the daemon stops cleanly")
+            eventually(lambda: _all_delivered(terminal))
+        in_step(terminal, peer)
+        with connect(load_settings(terminal.settings)) as service:
+            histories = {stream: whole_stream(service.ask, stream) for stream in STREAMS}
+            inked = [each for each in histories["decision"] + histories["capture"] if each["ink_sha256"]]
+            for record in inked:
+                evidence = check_evidence(patiently(service, "evidence", decision=record["id"]), [public_key])
+                require(evidence.opened(identity).record.id == record["id"], "each sale has its own evidence")
+        writers = peer.ask("status")["writers"]
+        require(terminal.stop() == peer.stop() == 0, "the daemons stop cleanly")
 
-    answers = [response["data"] for response in tills.responses if response["status"] == "ok"]
     errors = {response["error"]["code"] for response in tills.responses if response["status"] == "error"}
-    published = tills.link.messages("decision")
-    require(errors <= {"stale"}, f"every request is decided, but some got {errors}")
-    audit_history(history, answers + published)
-    for decision in history:
-        check_decision(decision, public_key)
-    audit_store(terminal.state)
-    audit_log(terminal.log)
-    heard = {decision["seq"] for decision in published}
+    require(errors <= {"stale"}, f"every request is served, but some got {errors}")
+    enrolments = sum(event["action"] == "enrol" for event in histories["audit"])
+    require(writers == enrolments, f"each of {enrolments} enrolments has its writer, but {writers} have")
+    for each in (terminal, peer):
+        audit_store(each.state)
+        audit_log(each.log)
     return {
         "kills of the daemon": f"{victims.count('daemon')}, {while_starting} of them as it started",
         "kills of the broker": victims.count("broker"),
-        "requests answered, each in the history once": len({answer["id"] for answer in answers}),
-        "decisions in the history, with no gap": f"{len(history):,} ({outcomes(history)})",
+        **{stream: _audit_stream(stream, histories[stream], tills, public_key) for stream in STREAMS},
+        "outcomes": outcomes(histories["decision"]),
+        "evidence files opened, and matched to their digests": len(inked),
         "stored answers repeated": sum("repeat" in response for response in tills.responses),
-        "decisions published twice": len(published) - len(heard),
-        "decisions missed by the subscriber, and fetched by request/history": len(history) - len(heard),
-        "integrity check": "ok",
+        "writers, the same on the peer": writers,
     }
+
+
+def _all_delivered(terminal: Terminal) -> bool:
+    status = terminal.ask("status")
+    return not (status["undelivered"] or status["undelivered_audit"])
+
+
+def _audit_stream(stream: Stream, history: Sequence[Json], tills: Tills, public_key: str) -> str:
+    answers = [each for each in tills.responses if "data" in each and STREAM_OF[each["request"]] == stream]
+    published = tills.link.messages(stream)
+    audit_history(history, published + [answer["data"] for answer in answers if stream != "audit"])
+    recorded = {record["id"] for record in history}
+    require(answers and all(each["id"] in recorded for each in answers), f"each answer has its {stream}")
+    require(len({record["epoch"] for record in history}) == 1, "a restart keeps the epoch")
+    for record in history:
+        check_signed(record, STREAMS[stream], [public_key])
+    heard = len({record["seq"] for record in published})
+    missed, twice = len(history) - heard, len(published) - heard
+    return f"{len(history):,} with no gap; the subscriber missed {missed:,} and heard {twice:,} repeats"
 
 
 def _kill(victims: list[str], terminal: Terminal, broker: Mosquitto, tills: Tills, rng: random.Random) -> int:
@@ -125,11 +173,3 @@ def _kill(victims: list[str], terminal: Terminal, broker: Mosquitto, tills: Till
             terminal.launch()
     tills.await_answer()
     return while_starting
-
-
-def _history(link: Subscriber) -> list[Json]:
-    """As a consumer reads it, page by page over MQTT."""
-    history: list[Json] = []
-    while page := link.ask("request/history", after=len(history), limit=1000)["data"]["decisions"]:
-        history += page
-    return history

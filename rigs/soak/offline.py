@@ -8,14 +8,12 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from penward.edge.api.local.client import Connection
 from penward.edge.cli.bench.gauges import memory_mb
 from penward.edge.cli.connection import connect
-from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import load_settings
 from penward.edge.store.folder import STORE_FILE
 from rigs.soak.audit import Json, audit_history, audit_log, audit_store, outcomes, require
-from rigs.soak.traffic import Customer, verifications
+from rigs.soak.traffic import Customer, patiently, verifications
 from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber, Terminal
 
 DECISIONS = 100_000
@@ -30,7 +28,7 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
         requests = verifications([Customer(seed).enrol(terminal.ask) for seed in (1, 2, 3)], POOR_SHARE, rng)
         with connect(load_settings(terminal.settings)) as service:
             for _ in range(10):
-                made += [_decide(service, request) for request in islice(requests, tenth)]
+                made += [patiently(service, "verify", **each) for each in islice(requests, tenth)]
                 memory.append(memory_mb(pid))
         require(terminal.ask("status")["undelivered"] == len(made), "every decision waits in the outbox")
         store_mb = (terminal.state / STORE_FILE).stat().st_size / 1e6
@@ -68,15 +66,6 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
         "a live request meanwhile, median": f"{1000 * statistics.median(live_s):.0f} ms",
         "size of the store": f"{store_mb:.0f} MB",
     }
-
-
-def _decide(service: Connection, request: Json) -> Json:
-    while True:
-        try:
-            return dict(service.ask("verify", **request))
-        except Refusal as refusal:
-            require(refusal.code == "rate_limited", f"the terminal decides offline, but it said: {refusal}")
-            time.sleep(refusal.details["retry_after_s"])
 
 
 def _live_request_s(till: Subscriber) -> float:

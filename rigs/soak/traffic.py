@@ -1,18 +1,22 @@
 """A shop's worth of requests: mostly genuine signatures, with forgeries, replays and poor captures."""
 
 import random
+import time
 from collections.abc import Callable, Iterator
-from itertools import cycle
+from itertools import count, cycle
 from typing import Any
 
 import msgspec
 
+from penward.edge.api.local.client import Connection
+from penward.edge.protocol.errors import Refusal
 from penward.edge.store.record import WINDOWS
 from penward.models import Signature
 from penward.models.synthesis import SyntheticWriter
 from tests.system.rig import DOT
 
 REFERENCES = 5
+NEWCOMER_EVERY = 50  # requests
 
 
 class Customer:
@@ -48,6 +52,32 @@ def verifications(
     while True:
         name, signatures = rng.choice(queues)
         yield {"writer": name, "signature": DOT if rng.random() < poor_share else next(signatures)}
+
+
+def trade(customers: list[Customer], rng: random.Random) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Topics and requests that feed all three streams: decisions, captures and audit events."""
+    sales = verifications(customers, 0.2, rng)
+    for number in count():
+        customer, draw = rng.choice(customers), rng.random()
+        if number % NEWCOMER_EVERY == NEWCOMER_EVERY // 2:
+            yield "admin/enrol", {"writer": f"newcomer-{number}", "signatures": customer.references}
+        elif draw < 0.1:
+            yield "admin/unlock", {"writer": customer.name, "staff": "staff-1"}
+        elif draw < 0.3:
+            yield "request/capture", {"signature": next(customer.forged), "context": f"parcel {number}"}
+        else:
+            yield "request/verify", next(sales)
+
+
+def patiently(service: Connection, action: str, **fields: Any) -> dict[str, Any]:
+    """A rig can ask faster than the terminal's limit."""
+    while True:
+        try:
+            return dict(service.ask(action, **fields))
+        except Refusal as refusal:
+            if refusal.code != "rate_limited":
+                raise
+            time.sleep(refusal.details["retry_after_s"])
 
 
 def _encoded(signature: Signature) -> msgspec.Raw:
