@@ -27,11 +27,16 @@ def run() -> None:
 
 @click.command()
 @click.option("--console", is_flag=True, help="Enrol your own signature in a browser, and try to forge it.")
-def demo(console: bool) -> None:
+@click.option("--office", is_flag=True, help="Show two tills that share their writers, and a head office.")
+def demo(console: bool, office: bool) -> None:
     """Show the whole system on a simulated pad and an embedded broker."""
-    from penward.edge.cli.demo import playground, script
+    from penward.edge.cli.demo import chain, playground, script
 
+    if console and office:
+        raise click.UsageError("give --console or --office, not both")
     if console:
         playground.play()
+    elif office:
+        chain.show()
     else:
         script.show()

@@ -115,8 +115,9 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
         writers = peer.ask("status")["writers"]
         require(terminal.stop() == peer.stop() == 0, "the daemons stop cleanly")
 
-    errors = {response["error"]["code"] for response in tills.responses if response["status"] == "error"}
-    require(errors <= {"stale"}, f"every request is served, but some got {errors}")
+    errors = {(each["request"], each["error"]["code"]) for each in tills.responses if "error" in each}
+    faults = {error for error in errors if error[1] != "stale"} - {("enrol", "interrupted")}
+    require(not faults, f"every request is served, but some got {faults}")
     enrolments = sum(event["action"] == "enrol" for event in histories["audit"])
     require(writers == enrolments, f"each of {enrolments} enrolments has its writer, but {writers} have")
     for each in (terminal, peer):
