@@ -24,6 +24,7 @@ from penward.drivers.simulators.stu import StuSimulator
 from penward.drivers.simulators.usb_pads import PEN_DESCRIPTOR, EvdevSimulator, HidPenSimulator
 from penward.drivers.surface import Axis
 from penward.edge.cli.files import read_ink
+from penward.edge.protocol.errors import Mistake
 from penward.models.errors import SignatureError
 from rigs.fuzzing import Target, main
 from tests.drivers.support import scribble
@@ -79,7 +80,7 @@ def targets(folder: Path) -> Iterator[Target]:
         yield Target(name, _description_of(pad), [pad.identity.description, *more], (PadError,))
 
     for name, seeds in _recordings(pen_reports).items():
-        yield Target(name, _file_reader(folder / "recording"), seeds, (PadError, SignatureError))
+        yield Target(name, _file_reader(folder / "recording"), seeds, (PadError, SignatureError, Mistake))
 
 
 def _framed(arrivals: Iterable[Arrival]) -> bytes:

@@ -49,6 +49,7 @@ def run(folder: Path, scale: float, rng: random.Random) -> Json:
                 _hang_up(terminal, b"verify " + payload[: rng.randrange(2000)] + rng.choice((b"", b"\n")))
             history = terminal.json("history")
             require({each["outcome"] for each in history} <= {"retry"}, "a fault is never scored")
+            require(not terminal.ask("history", stream="capture")["captures"], "a fault is never captured")
             eventually(lambda: descriptors(pid) <= before)
             after = descriptors(pid)
 

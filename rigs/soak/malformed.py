@@ -10,6 +10,7 @@ from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
 from rigs.soak.audit import Json
 
 _TOPICS = [f"{branch}/{name}" for branch in ("request", "admin") for name in on_branch(branch)]
+_TAKING_INK = ("request/verify", "request/capture")
 _NOT_NUMBERS = ("1.5", None, [], {}, float("nan"), float("inf"), 10**400)
 _WRONG_FIELDS: dict[str, tuple[Any, ...]] = {
     "id": (None, "", -1, 1.5, [], "x" * 300, "a\nb"),
@@ -19,6 +20,9 @@ _WRONG_FIELDS: dict[str, tuple[Any, ...]] = {
     "timeout_s": (0, -1, 1e9, "30"),
     "end": ("never", 1),
     "context": (5, "x" * 5000),
+    "prompt": (5, "x" * 200),
+    "picture": ("jpeg", 1),
+    "picture_width": (0, 10**6, "384"),
     "outcome": ("accept",),
 }
 _OVERSIZE_SHARE = 0.002
@@ -66,12 +70,12 @@ def _wrong_ink(request: Json, rng: random.Random) -> tuple[str, bytes]:
         {"t": [1e6 * t for t in ink["t"]]},
         {"z": values},
     )
-    return "request/verify", _encoded(request | {"signature": ink | rng.choice(changes)})
+    return rng.choice(_TAKING_INK), _encoded(request | {"signature": ink | rng.choice(changes)})
 
 
 def _wrong_topic(request: Json, rng: random.Random) -> tuple[str, bytes]:
     strays = ["request", "request/", "request/verify/now", "request/Verify", "admin/verify", "request/model"]
-    others = [topic for topic in _TOPICS if topic != "request/verify"]
+    others = [topic for topic in _TOPICS if topic not in _TAKING_INK]
     return rng.choice(strays + others), _encoded(request)
 
 

@@ -1,71 +1,26 @@
 """Who may reach the broker, and what each may do there: TLS, passwords, certificates and the access list."""
 
 import asyncio
-import datetime
-import ipaddress
 import queue
 import signal
-import subprocess
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from paho.mqtt import client as paho
 
+from penward.edge.api.mqtt.home_assistant import discovery
 from penward.edge.broker.connection import Broker
 from penward.edge.client import MqttSettings, Refusal, Till
+from penward.edge.fleet.messages import OFFICE
+from penward.edge.protocol.office import POLL_TOPIC, REPORT_TOPIC
 from penward.models import read_signature
+from tests.system.access_rig import ACCESS_LIST, Authority, write_passwords
 from tests.system.rig import DOT, PATIENCE_S, Mosquitto, Subscriber, eventually
 
-ACCESS_LIST = Path(__file__).parents[2] / "systemd" / "mosquitto.acl"
-USERS = ("till-1", "till-2", "checkout-1", "admin")
+TERMINALS = ("till-1", "till-2")  # only the first is in a fleet, and has a till and a shop's bridge
+USERS = (*TERMINALS, "checkout-1", "admin", "monitor", "office", "shop-1", "homeassistant")
 
 pytestmark = pytest.mark.usefixtures("mosquitto_installed")
-
-
-class Authority:
-    def __init__(self, folder, name):
-        self.folder, self.name, self.key = folder, name, None
-        self.file = self.issue(name)["cert_file"]
-
-    def issue(self, name, address="127.0.0.1", from_day=-1):
-        """The first certificate is the authority's own."""
-        key = ec.generate_private_key(ec.SECP256R1())
-        first, self.key = self.key is None, self.key or key
-        start = datetime.datetime.now(datetime.UTC) + datetime.timedelta(days=from_day)
-        subject, issuer = (x509.Name.from_rfc4514_string(f"CN={each}") for each in (name, self.name))
-        certificate = (
-            x509.CertificateBuilder(
-                issuer,
-                subject,
-                key.public_key(),
-                x509.random_serial_number(),
-                start,
-                start + datetime.timedelta(2),
-            )
-            .add_extension(x509.BasicConstraints(ca=first, path_length=None), critical=True)
-            .add_extension(x509.KeyUsage(True, *[False] * 4, first, *[False] * 3), critical=True)
-            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
-            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key()), False)
-            .add_extension(
-                x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))]), False
-            )
-            .sign(self.key, hashes.SHA256())
-        )
-        files = {f"{kind}_file": self.folder / f"{self.name}-{name}.{kind}" for kind in ("cert", "key")}
-        pem = serialization.Encoding.PEM
-        files["cert_file"].write_bytes(certificate.public_bytes(pem))
-        files["key_file"].write_bytes(
-            key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        )
-        return files
-
-    def listener(self, **options):
-        files = self.issue("broker", **options)
-        return f"cafile {self.file}\ncertfile {files['cert_file']}\nkeyfile {files['key_file']}\n"
 
 
 @pytest.fixture
@@ -75,10 +30,7 @@ def authority(tmp_path):
 
 @pytest.fixture
 def passwords(tmp_path):
-    path = tmp_path / "passwords"
-    path.write_text("".join(f"{user}:{user} secret\n" for user in USERS))
-    subprocess.run(["mosquitto_passwd", "-U", path], check=True)
-    return f"password_file {path}\n"
+    return f"password_file {write_passwords(tmp_path / 'passwords', USERS)}\n"
 
 
 def fault(port, **settings):
@@ -156,18 +108,47 @@ def test_a_shop_works_on_certificates_under_the_access_list(
         eventually(lambda: terminal.ask("status")["undelivered"] == 0)
 
 
-def test_the_access_list_grants_each_role_its_own_topics_and_no_others(tmp_path, passwords):
-    told = {"till-1": {"checkout-1", "admin"}, "till-2": {"admin"}}
-    expected = {("till-1", "fleet/1/all", "till-1")}
-    for terminal, askers in told.items():
-        expected |= {(asker, f"{terminal}/request/verify", terminal) for asker in askers}
-        expected |= {
-            ("admin", f"{terminal}/admin/enrol", terminal),
-            (terminal, f"{terminal}/status", "admin"),
-        }
-        for topic in ("response", "progress", "decision", "state"):
-            expected |= {(terminal, f"{terminal}/{topic}", asker) for asker in askers}
+def jobs():
+    """For each topic, who must write it and who must read it."""
+    members = {"till-1", "shop-1", "office"}
+    yield "penward/fleet/1/all", members, members
+    yield "penward/fleet/1/to/till-1", members, {"till-1", "shop-1"}
+    yield "penward/fleet/1/to/till-2", members, set()
+    yield f"penward/fleet/1/to/{OFFICE}", members, {"office"}
+    yield f"penward/fleet/1/to/{OFFICE}/process", members, {"office"}
+    yield "homeassistant/status", {"homeassistant"}, {"homeassistant"}
+    for name in USERS:  # nobody else may pose as a terminal under its own name
+        own = {name} & set(TERMINALS)
+        till, bridge = ({"checkout-1"}, {"shop-1"}) if name == "till-1" else (set(), set())
+        admin, office, monitor, home = (
+            {each} - {name} for each in ("admin", "office", "monitor", "homeassistant")
+        )
+        for topic, writers, readers in (
+            ("request/verify", till | admin, own),
+            ("admin/enrol", admin, own),
+            ("response", own, till | admin),
+            ("response/checkout-1", own, till),
+            ("response/admin", own, admin),
+            ("progress", own, till | admin),
+            ("decision", own | bridge, till | admin | office),
+            ("capture", own | bridge, till | admin | office),
+            ("audit", own | bridge, admin | office),
+            ("state", own | bridge, till | admin | office | monitor | home),
+            ("status", own, admin | monitor | home),
+            (POLL_TOPIC, office, own | bridge),
+            (REPORT_TOPIC, own | bridge, office),
+        ):
+            yield f"penward/{name}/{topic}", writers, readers
+        yield next(discovery(name, ""))[0], own | {"homeassistant"}, {"homeassistant"}
 
+
+def test_the_access_list_grants_each_role_its_own_topics_and_no_others(tmp_path, passwords):
+    expected = {
+        (writer, topic, reader)
+        for topic, writers, readers in jobs()
+        for writer in writers
+        for reader in readers
+    }
     heard, receipts = set(), queue.SimpleQueue()
     with Mosquitto(tmp_path, f"{passwords}acl_file {ACCESS_LIST}") as broker, ExitStack() as stack:
         clients = {user: paho.Client(paho.CallbackAPIVersion.VERSION2, userdata=user) for user in USERS}
@@ -180,16 +161,14 @@ def test_the_access_list_grants_each_role_its_own_topics_and_no_others(tmp_path,
         for user, client in clients.items():
             client.username_pw_set(user, f"{user} secret")
             client.on_subscribe = lambda *_: receipts.put(None)
-            client.on_message = lambda _, reader, sent: heard.add(
-                (sent.payload.decode(), sent.topic[8:], reader)
-            )
+            client.on_message = lambda _, reader, sent: heard.add((sent.payload.decode(), sent.topic, reader))
             client.connect("127.0.0.1", broker.port)
             client.loop_start()
             stack.callback(client.loop_stop), stack.callback(client.disconnect)
             settle(client)
         for user, client in clients.items():
-            for topic in {topic for _, topic, _ in expected}:
-                client.publish(f"penward/{topic}", user)
+            for topic in (topic for topic, _, _ in jobs()):
+                client.publish(topic, user)
             settle(client)
         for client in clients.values():
             settle(client)

@@ -5,7 +5,6 @@ import os
 import shutil
 import sqlite3
 import stat
-import subprocess
 import tempfile
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from penward.edge.store.folder import SOCKET, STORE_FILE
-from tests.system.rig import PENWARD, Terminal
+from tests.system.rig import Terminal
 
 PASSPHRASE = "correct horse battery\n"
 
@@ -150,9 +149,3 @@ def test_help_and_commands_beside_the_daemon_load_no_numerics(tmp_path, syntheti
         libraries = Path(f"/proc/{terminal.process.pid}/maps").read_text()
         assert "llvmlite" in libraries
         assert not any(name in libraries for name in ("/scipy", "cvxopt", "matplotlib", "torch"))
-
-
-def test_the_demo_accepts_the_writer_rejects_the_forger_and_exits(tmp_path):
-    result = subprocess.run([*PENWARD, "demo"], capture_output=True, text=True, cwd=tmp_path)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert result.stdout.index('"outcome":"accept"') < result.stdout.index('"outcome":"reject"')

@@ -28,8 +28,8 @@ from penward.edge.cli.demo.stage import free_port
 from penward.edge.client import check_decision
 from penward.edge.protocol.requests import MAX_PAYLOAD_BYTES
 from penward.models.synthesis import SyntheticWriter
+from tests.system.access_rig import Authority
 from tests.system.rig import DOT, PATIENCE_S, Terminal, eventually
-from tests.system.test_broker_access import Authority
 
 DOCS = Path(__file__).parents[2] / "docs"
 TOKEN = "a-token-for-these-tests"
