@@ -1,16 +1,19 @@
 """The fleet on two bridged Mosquittos: how soon a change arrives, what it costs, and a newcomer's intake."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
+from benchmarks.speed import real
 from benchmarks.speed.shop import stock
 from penward.edge.cli.bench.gauges import memory_mb, percentile_ms, processor_percent, seconds
 from penward.edge.cli.bench.table import Row
+from penward.edge.protocol.errors import Refusal
 from penward.edge.store.folder import STORE_FILE
-from penward.models import enrol
+from penward.models import Signature, enrol
 from penward.models.synthesis import SyntheticWriter
 from tests.system.fleet_rig import Cable, Listener, bridged_brokers, in_step
 from tests.system.rig import Subscriber, Terminal, eventually
@@ -20,7 +23,8 @@ TRIALS = 5
 REGULARS = 100  # who take turns to sign during the intake, so that none repeats a signature
 BETWEEN_SALES_S = 0.05
 IDLE_S = 9
-SALES = 40
+LEARNED_BYTES = 3000
+SALES, REAL_SALES = 40, 3  # by each writer
 
 _WRITER = SyntheticWriter(1)
 _REFERENCES = [_WRITER.genuine(number) for number in range(5)]
@@ -70,11 +74,19 @@ def _walk(near: Terminal, far: Terminal, name: str) -> tuple[float, float]:
 
 
 def _traffic(near: Terminal, listener: Listener) -> Iterator[Row]:
-    def sizes(during: Callable[[], object], then_s: float) -> list[int]:
+    def sizes(during: Callable[[], object], then_s: float = 0.1) -> list[int]:
         listener.heard.clear()
         during()
         time.sleep(then_s)
         return [len(listener.prefix + topic) + len(payload) for topic, payload in listener.heard]
+
+    def learned_sizes(name: str, signatures: Iterable[Signature]) -> Iterator[int]:
+        """The message for each sale that changed the model."""
+        for signature in signatures:
+            before = near.ask("model", writer=name)
+            sent = sizes(partial(near.ask, "verify", writer=name, signature=signature.to_json()))
+            if near.ask("model", writer=name) != before:
+                yield max(sent)
 
     for what, change in (
         ("an enrolment", lambda: _enrol(near, "spender")),
@@ -82,13 +94,21 @@ def _traffic(near: Terminal, listener: Listener) -> Iterator[Row]:
     ):
         yield Row(f"Fleet: message for {what}", max(sizes(change, 0.2)), "bytes")
     # Enough sales to fill a record, since the message must not grow with it.
-    taught = []
-    for number in range(10, 10 + SALES):
-        learned = _learned(near)
-        size = max(sizes(partial(_verify, near, "spender", _WRITER, number), 0.1))
-        taught += [size] * (_learned(near) != learned)
+    taught = list(learned_sizes("spender", map(_WRITER.genuine, range(10, 10 + SALES))))
     beside = f"the largest of {len(taught)}, in {SALES} sales"
-    yield Row("Fleet: message for a learned accept", max(taught), "bytes", at_most=3000, beside=beside)
+    yield Row(
+        "Fleet: message for a learned accept", max(taught), "bytes", at_most=LEARNED_BYTES, beside=beside
+    )
+    taught = []
+    for number, signatures in enumerate(real.writers()):
+        with suppress(Refusal):  # a weak enrolment teaches nothing
+            _enrol(near, f"real {number}", signatures[:5])
+            taught += learned_sizes(f"real {number}", signatures[5 : 5 + REAL_SALES])
+    over = sum(size > LEARNED_BYTES for size in taught)
+    beside = f"{len(taught)} with pressure; {over} over the target, and the largest {max(taught):,}"
+    yield Row(
+        "Fleet: the same, real signatures, mean", mean(taught), "bytes", at_most=LEARNED_BYTES, beside=beside
+    )
     beacons = sizes(lambda: None, IDLE_S)
     yield Row(
         "Fleet: idle traffic", sum(beacons) / IDLE_S, "bytes/s", beside=f"beacons of {max(beacons)} bytes"
@@ -129,16 +149,12 @@ def _intake(old: Terminal, new: Terminal, till: Subscriber, cable: Cable) -> Ite
     yield Row("Fleet: storage for a writer", (_stored(new) - stored) / WRITERS / 1000, "KB")
 
 
-def _learned(terminal: Terminal) -> object:
-    return terminal.ask("model", writer="spender")
-
-
 def _stored(terminal: Terminal) -> int:
     return (terminal.state / STORE_FILE).stat().st_size
 
 
-def _enrol(terminal: Terminal, name: str) -> None:
-    terminal.ask("enrol", writer=name, signatures=[reference.to_json() for reference in _REFERENCES])
+def _enrol(terminal: Terminal, name: str, references: Sequence[Signature] = _REFERENCES) -> None:
+    terminal.ask("enrol", writer=name, signatures=[reference.to_json() for reference in references])
 
 
 def _verify(terminal: Terminal, name: str, hand: SyntheticWriter, number: int) -> str:

@@ -59,7 +59,7 @@ class Cable:
 
 
 def bridged_brokers(folder, stack, limit=""):
-    """A shop's broker, the head office's, and the cable between them. The bridge is that of docs/fleet.md."""
+    """A shop's broker, the head office's, and the cable between them."""
     office = stack.enter_context(Mosquitto(folder, f"allow_anonymous true\n{limit}"))
     cable = stack.enter_context(Cable(office.port))
     settings = (
