@@ -5,6 +5,7 @@ Run as a module, this is that process. Jobs and results are MessagePack, each af
 
 import asyncio
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import Any
@@ -154,10 +155,12 @@ def read_all(inks: list[Ink], label: str) -> list["models.Signature"]:
 if __name__ == "__main__":
     os.setpgrp()  # Ctrl-C is the parent's to handle
     os.nice(5)  # the pad and live requests come first
-    while length := sys.stdin.buffer.read(4):
-        asked = msgspec.msgpack.decode(
-            sys.stdin.buffer.read(int.from_bytes(length)), type=Enrolling | Rebuilding
-        )
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a daemon that was killed wants no answer
+    while size := int.from_bytes(sys.stdin.buffer.read(4)):
+        if len(sent := sys.stdin.buffer.read(size)) < size:
+            break
+        asked = msgspec.msgpack.decode(sent, type=Enrolling | Rebuilding)
+        del sent  # it can be megabytes
         result = msgspec.msgpack.encode(work(asked))
         sys.stdout.buffer.write(len(result).to_bytes(4) + result)
         sys.stdout.buffer.flush()
