@@ -11,6 +11,7 @@ import sys
 import time
 import tomllib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -19,13 +20,12 @@ from rigs.soak.audit import Json, audit_history, require
 from rigs.vm.machine import CHECKOUT, Machine, make_disk
 
 WHEELS, DISK = CHECKOUT / "build/wheels", CHECKOUT / "build/terminal.img"
-POWER_CUTS = 10
 PATIENCE_S = 3 * 3600  # an emulated processor compiles slowly
 
 _MOUNTS = """
 mkdir -p /disk/etc /disk/work
 mount -t overlay -o lowerdir=/etc,upperdir=/disk/etc,workdir=/disk/work etc /etc
-for folder in /opt/penward /usr/local/bin /var/lib/penward; do
+for folder in /opt/penward /usr/local/bin /var/lib/penward /var/lib/penward@left; do
     mkdir -p $folder /disk$folder
     mount --bind /disk$folder $folder
 done
@@ -71,9 +71,9 @@ def serve() -> None:
     _run(_checks("serving"))
 
 
-def cut_power() -> None:
+def cut_power(cuts: int) -> None:
     rng, published = random.Random(0), list[Json]()
-    for _ in range(POWER_CUTS):
+    for _ in range(cuts):
         with _boot(_checks("trading")) as guest:
             guest.wait_for(rf"(?s)(heard \{{.*?){{{rng.randint(3, 30)}}}", timeout_s=900)
             time.sleep(rng.uniform(0, 0.5))
@@ -85,19 +85,22 @@ def cut_power() -> None:
         require(guest.wait(PATIENCE_S) == 0, "the store is sound")
         history = json.loads(Path(guest.out, "history.json").read_text())
     audit_history(history, published)
-    heard = len({decision["seq"] for decision in published})
-    click.echo(f"{POWER_CUTS} power cuts: {heard} decisions published, all among the {len(history)} recorded")
-
-
-STAGES = {"install": install, "upgrade": upgrade, "serve": serve, "cut-power": cut_power}
+    epochs = {decision["epoch"] for decision in published}
+    require(len(epochs) == cuts, "each boot begins an epoch")
+    heard = len({decision["id"] for decision in published})
+    click.echo(f"{cuts} power cuts: {heard} decisions published, all among the {len(history)} recorded")
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(STAGES))
-def main(names: tuple[str, ...]) -> None:
+@click.argument("names", nargs=-1, type=click.Choice(["install", "upgrade", "serve", "cut-power"]))
+@click.option("--cuts", default=10, show_default=True, help="How many times the power is cut.")
+def main(names: tuple[str, ...], cuts: int) -> None:
     """The later stages use the disk that `install` leaves."""
-    for name in names or STAGES:
-        STAGES[name]()
+    stages = {"install": install, "upgrade": upgrade, "serve": serve, "cut-power": partial(cut_power, cuts)}
+    for name in names or stages:
+        began = time.monotonic()
+        stages[name]()
+        click.echo(f"{name} took {(time.monotonic() - began) / 60:.1f} minutes")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from penward.edge.cli.connection import connect
 from penward.edge.protocol.errors import Refusal
 from penward.edge.settings import SYSTEM_SETTINGS, load_settings
 from penward.models.synthesis import SyntheticWriter
-from rigs.soak.audit import audit_store, require
+from rigs.soak.audit import audit_store, require, whole_stream
 from rigs.soak.traffic import Customer, verifications
 from rigs.vm.virtual_pads import UhidPad, UinputPad
 from tests.system.rig import DOT, Mosquitto, Subscriber, eventually
@@ -63,6 +63,7 @@ def serving() -> None:
         till.wait("state", offline + 1, state="offline")
         passed((unit("Result"), unit("ExecMainStatus")) == ("success", "0"), "it stops cleanly")
     shell("mount -o remount,bind,rw /etc")
+    _volatile_state()
     _credential()
 
 
@@ -83,7 +84,7 @@ def trading() -> None:
 
 def audited() -> None:
     shell("systemctl start penward")
-    Path("/out/history.json").write_text(shell("penward history --json"))
+    Path("/out/history.json").write_text(json.dumps(whole_stream(ask, "decision")))
     audit_store(STATE)
 
 
@@ -129,7 +130,7 @@ def _full_disk(till: Subscriber, customer: Customer) -> None:
             ask("verify", writer=customer.name, signature=DOT)
     require("store_failed" in ask("status")["errors"], "a full disk is an error")
     filler.unlink()
-    last_seq = max(ask("history", limit=1)["epochs"].values())
+    *_, last_seq = ask("history", limit=1)["epochs"].values()
     decision = ask("verify", writer=customer.name, signature=customer.hand.genuine(110).to_json())
     passed(
         till.wait("decision", seq=last_seq + 1) == decision, "a full disk gives errors, and then it recovers"
@@ -167,6 +168,14 @@ def _hung_loop(till: Subscriber) -> None:
     eventually(lambda: len(till.messages("state", state="online")) > online, PATIENCE_S)
     watchdog = "Watchdog timeout" in shell("journalctl --boot --unit penward")
     passed(watchdog and unit("NRestarts") == "1", "a hung loop is restarted")
+
+
+def _volatile_state() -> None:
+    shell(f"mount -t tmpfs state {STATE}")
+    started = subprocess.run(["systemctl", "start", "penward"], capture_output=True).returncode == 0
+    shell(f"systemctl stop penward && umount {STATE}")
+    said = "tmpfs" in shell("journalctl --boot --unit penward")
+    passed(said and not started, "it refuses a state folder that the next boot would empty")
 
 
 def _credential() -> None:
