@@ -1,5 +1,6 @@
 """A member's copy of the fleet's records, as the exchange sees it. A terminal's is in its store."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -7,6 +8,8 @@ from penward.edge.store.digests import Summary
 from penward.edge.store.record import Record
 from penward.edge.store.records import Change, Entry
 from penward.edge.store.store import Store
+
+log = logging.getLogger(__name__)
 
 Held = tuple[bytes, Record, set[bytes]]  # a key, the record that a member has, and the attachments it lacks
 
@@ -66,8 +69,14 @@ class StoreReplica:
     def receive(self, changes: Sequence[Change], whole_only: bool) -> int:
         if not (wanted := [change for change in changes if self.wants(change.key)]):
             return 0
+        conflicts = self._writers.roll.conflict_count()
         with self._store.transaction(durable=False):  # what a power cut takes is fetched again
-            return sum(self._writers.merge(change, whole_only) for change in wanted)
+            changed = sum(self._writers.merge(change, whole_only) for change in wanted)
+        if changed and self._writers.roll.conflict_count() > conflicts:
+            log.warning(
+                "conflict: a name was enrolled separately on two terminals: run `penward fleet status`"
+            )
+        return changed
 
     def checkpoint(self) -> None:
         self._store.database.checkpoint()

@@ -86,7 +86,8 @@ def test_three_tills_agree_through_a_cut_bridge_a_lost_broker_and_replayed_messa
             assert set(references(till)) == {ADA, DI, TWIN, "far away"}
             assert learned(till, ADA) == taught
             assert till.ask("fleet/status")["conflicts"] == [{"writer": TWIN, "terminals": ["a", "c"]}]
-            assert "Traceback" not in till.log.read_text() and TWIN not in till.log.read_text()
+            log = till.log.read_text()
+            assert "conflict" in log and "Traceback" not in log and TWIN not in log
         with pytest.raises(Refusal, match="enrolled separately"):
             verify(b, TWIN, 1, 16)
         assert f"conflict: {TWIN} was enrolled on a and c" in b.cli("fleet", "status").stdout
