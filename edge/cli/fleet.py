@@ -153,11 +153,11 @@ def take_in(file: Path, as_json: bool) -> None:
         batches = read_batches(saved)
         batches = (batch for batch in batches if not batch.startswith(REPORT_BATCH))
         with service() as terminal:
-            for batch, following in pairwise(chain(batches, [None])):
+            for batch, following in pairwise(chain(batches, [b""])):
                 if batch.startswith(POLL_BATCH):
                     acknowledgements.append(terminal.ask("office/import", batch=batch))
                 else:
-                    answer = terminal.ask("fleet/import", batch=batch, last=following is None)
+                    answer = terminal.ask("fleet/import", batch=batch, last=not following)
                     merged = answer | {"changed": merged["changed"] + answer["changed"]}
     words = f"Imported. Writers changed: {merged['changed']}."
     if acknowledgements:

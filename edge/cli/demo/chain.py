@@ -11,7 +11,9 @@ import click
 from penward.edge.cli.demo import stage
 from penward.edge.client import MqttSettings, Till
 from penward.edge.protocol.errors import Fault
+from penward.models import Signature
 from penward.models.synthesis import SyntheticWriter
+from penward.models.verdict import Outcome
 
 CUSTOMER = "customer-1042"
 _TERMINAL = """
@@ -70,7 +72,7 @@ def _trade(first: Till, second: Till) -> int:
     first.ask("admin/enrol", writer=CUSTOMER, signatures=[writer.genuine(n).to_json() for n in range(5)])
     stage.wait_until(lambda: second.ask("request/writer", writer=CUSTOMER)["enrolled"], "till-2 to hear")
     genuine = writer.genuine(0, visit=1)
-    story = (
+    story: tuple[tuple[str, Till, Signature, Outcome], ...] = (
         ("They sign at till-2, which has never seen them:", second, genuine, "accept"),
         ("Someone who has watched them tries it at till-1:", first, writer.imitation(0), "reject"),
         ("Someone sends till-2 a recording of their signature:", second, genuine, "reject"),
