@@ -8,15 +8,17 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from penward.edge.api.local.front import LocalFront
 from penward.edge.protocol.actions import ACTIONS
-from penward.edge.protocol.errors import Fault
+from penward.edge.protocol.errors import Fault, Refusal
+from penward.edge.runtime.memory import return_large_blocks
 from penward.edge.runtime.systemd import heartbeat_s, notify
 from penward.edge.runtime.warm_up import warm_up
+from penward.edge.service.actions.writers import index_names
 from penward.edge.service.dispatch import Service, handler_of
 from penward.edge.service.terminal import Terminal
 from penward.edge.service.upkeep import tidy
@@ -53,11 +55,15 @@ async def run(settings: Settings) -> None:
 
     if "STATE_DIRECTORY" in os.environ:  # which systemd sets for the installed service
         refuse_if_volatile(settings.state_dir)
+    return_large_blocks()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with open_service(settings) as service:
-        parts: list[Part] = [stop.wait, partial(_heartbeat, service.terminal)]
+        parts: list[Part] = [
+            stop.wait,
+            *(partial(each, service.terminal) for each in (_heartbeat, _read_names)),
+        ]
         if settings.mqtt:
             front = MqttFront(service, settings.mqtt)
             OfficeLink(service.terminal, front.broker)
@@ -106,6 +112,13 @@ def serving_alone(settings: Settings, link: socket.socket) -> Iterator[None]:
             yield
         finally:
             serving.result()  # if the store would not open, that is the error worth reporting
+
+
+async def _read_names(terminal: Terminal) -> None:
+    """So that the first listing or search need not. One that comes to a damaged name reports it."""
+    with suppress(Refusal):
+        await index_names(terminal)
+    await asyncio.Future()
 
 
 async def _heartbeat(terminal: Terminal) -> None:

@@ -8,7 +8,19 @@ from pathlib import Path
 
 from penward.edge.cli.bench.table import table
 
-SECTIONS = ("warping", "library", "commands", "mqtt", "http", "pad", "console", "fleet")
+SECTIONS = (
+    "warping",
+    "library",
+    "commands",
+    "mqtt",
+    "crowd",
+    "http",
+    "pad",
+    "growth",
+    "bulk",
+    "console",
+    "fleet",
+)
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no section {', '.join(unknown)}: choose among {', '.join(SECTIONS)}")

@@ -57,13 +57,17 @@ def regular_hands() -> list[Hand]:
     return [Hand.of(own[:5], own[5:]) for own in inks]
 
 
-def hand_of(name: str, hands: Sequence[Hand]) -> Hand:
-    """Names are numbers, and take the hands in turn."""
-    return hands[int(name) % len(hands)]
+def enrolments(numbers: range, hands: Sequence[Hand]) -> Iterator[tuple[str, StoredModel]]:
+    """Customers are named by number, and take the hands in turn."""
+    return ((str(number), hands[number % len(hands)].stored) for number in numbers)
 
 
-def visits(names: Sequence[str], hands: Sequence[Hand], turns: slice = slice(None)) -> Iterator[Visit]:
+def visits(numbers: range, hands: Sequence[Hand]) -> list[Visit]:
     """Everyone signs once before anyone signs again, and nobody sends a signature twice."""
-    for turn in range(max(len(hand.visits) for hand in hands))[turns]:
-        sent = [json.dumps(hand.visits[turn].to_json()) if hand.visits[turn:] else "" for hand in hands]
-        yield from ((name, ink) for name in names if (ink := sent[int(name) % len(hands)]))
+    sent = [[json.dumps(signature.to_json()) for signature in hand.visits] for hand in hands]
+    return [
+        (str(number), ink)
+        for turn in range(max(map(len, sent)))
+        for number in numbers
+        for ink in sent[number % len(hands)][turn : turn + 1]
+    ]

@@ -1,93 +1,123 @@
-"""Requests that carry a signature, through Mosquitto: latency, throughput and the daemon's memory."""
+"""Requests that carry a signature, through Mosquitto: processor time, latency and throughput."""
 
 import json
-import random
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, cycle, islice, product
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
+from dtaidistance.dtw_ndim import distance_fast
+
+from benchmarks.speed import real
+from benchmarks.speed.customers import Hand, Visit, enrolments, real_hands, regular_hands, visits
 from benchmarks.speed.shop import (
     DURATIONS_S,
     REFERENCES,
-    STORES,
+    Shop,
     TimingTill,
     model_of,
+    shops,
     stock,
-    stocked,
+    stock_each,
     timing_till,
 )
-from penward.edge.cli.bench.gauges import disk_syncs_s, memory_mb, percentile_ms, processor_percent, seconds
+from penward.edge.cli.bench.gauges import disk_syncs_s, memory_mb, percentile_ms, processor_s, seconds
 from penward.edge.cli.bench.hands import signed
 from penward.edge.cli.bench.table import Row
 from penward.edge.client import MqttSettings, Till
 from penward.models.signature import MAX_DURATION_S, MAX_POINTS
 from tests.system.rig import Mosquitto, Terminal
 
-Requests = Iterator[tuple[str, str]]
+IN_TURN, AT_ONCE, MEANWHILE = range(80), range(80, 440), range(440, 520)  # the real customers, by number
 
-_TIMED = 1500
-_IN_FLIGHT = 8
-_SUSTAINED_S = 10
-_QUERIES = 101  # more than a writer's replay memory holds, and prime, so that no writer gets one twice in it
+_IN_FLIGHT = 16
+_REGULARS = range(1000, 1020)
+_TO_FILL_A_RECORD = 100
 _FIRST_QUERY = max(REFERENCES)
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    medians_ms = []
-    for writers in STORES:
-        with Mosquitto(folder) as broker, timing_till(broker.port) as till:
-            with stocked(folder, writers, f"[mqtt]\nport = {broker.port}") as terminal:
-                latency, *others = _under_load(terminal.on_broker(), till, writers)
-            medians_ms.append(latency.value)
-            yield from (latency, *others)
-    slower = 100 * (medians_ms[-1] / medians_ms[0] - 1)
-    yield Row(f"MQTT median, {STORES[-1]:,} writers over {STORES[0]}", slower, "% more", at_most=20)
+    with shops(folder) as new_shop:
+        shop = new_shop("shop")
+        stock_each(shop, enrolments(range(MEANWHILE.stop), real_hands()))
+        stock_each(shop, enrolments(_REGULARS, regular_hands()))
+        with shop:
+            yield from under_load(shop, "real signatures")
+            regular, filled = visits(_REGULARS, regular_hands()), _TO_FILL_A_RECORD * len(_REGULARS)
+            _sustained(shop.till, regular[:filled])
+            yield from _at_once(shop, regular[filled:], regular_hands(), "regulars with full records")
     with Mosquitto(folder) as broker:
         yield from _by_size(folder, broker.port)
+
+
+def under_load(shop: Shop, among: str) -> Iterator[Row]:
+    """The shop must have the real customers. The first row is the median latency."""
+    till, hands, pid = shop.till, real_hands(), shop.process.pid
+    coming, before_s = visits(IN_TURN, hands), processor_s(pid)
+    times_s = [till.decision_s(*visit) for visit in coming]
+    each_s, sync_ms = (processor_s(pid) - before_s) / len(coming), percentile_ms(disk_syncs_s(shop.state), 99)
+    _check_learned(shop, coming)
+    yield Row(f"MQTT request to decision, {among}, median", percentile_ms(times_s, 50), "ms")
+    sync = f"one disk sync: {sync_ms:.2f} ms"
+    yield Row("The same, 99th percentile", percentile_ms(times_s, 99), "ms", 10 + sync_ms, beside=sync)
+    yield _against_peer("one at a time", each_s, hands)
+    yield from _at_once(shop, visits(AT_ONCE, hands), hands, among)
+    with ThreadPoolExecutor(1) as thread:
+        references = [signed(seed).to_json() for seed in range(5)]
+        enrolling = thread.submit(shop.ask, "enrol", writer="new", signatures=references)
+        times_s = [till.decision_s(*visit) for visit in visits(MEANWHILE, hands) if not enrolling.done()]
+        enrolling.result()
+    slowest = f"slowest of {len(times_s)}: {1000 * max(times_s):.1f} ms"
+    yield Row(f"During an enrolment, {among}, median", percentile_ms(times_s, 50), "ms", beside=slowest)
+
+
+def _at_once(shop: Shop, coming: Sequence[Visit], hands: Sequence[Hand], among: str) -> Iterator[Row]:
+    before_s = processor_s(shop.process.pid)
+    elapsed_s = seconds(_sustained, shop.till, coming)
+    each_s = (processor_s(shop.process.pid) - before_s) / len(coming)
+    _check_learned(shop, coming)
+    what, beside = f"Sustained decisions with learning, {among}", f"{len(coming):,} of them"
+    yield Row(what, len(coming) / elapsed_s, "a second", at_least=500, beside=beside)
+    yield _against_peer(f"{_IN_FLIGHT} in flight", each_s, hands)
+
+
+def _sustained(till: TimingTill, coming: Sequence[Visit]) -> None:
+    for sent, visit in enumerate(coming, start=1):
+        till.send(*visit)
+        if sent >= _IN_FLIGHT:
+            till.next()
+    for _ in range(_IN_FLIGHT - 1):
+        till.next()
+
+
+def _check_learned(shop: Shop, came: Sequence[Visit]) -> None:
+    rejects = shop.ask("status")["decisions"]["reject"]
+    fewest = min(shop.ask("writer", writer=name)["references"] for name in dict(came))
+    if rejects or fewest <= 5:
+        raise RuntimeError(
+            f"this is not the work that was to be timed: {rejects} rejects, {fewest} references"
+        )
+
+
+def _against_peer(how: str, each_s: float, hands: Sequence[Hand]) -> Row:
+    """The peer has the same signatures, with their channels worked out beforehand."""
+    calls = []
+    for hand in hands:
+        references = list(map(real.seven_channels, hand.references))
+        for query in map(real.seven_channels, hand.visits[:2]):
+            calls += [partial(distance_fast, reference, query) for reference in references]
+    peer_s = 5 * real.race({"peer": calls})["peer"]
+    what = f"Its processor time over dtaidistance's five calls, {how}"
+    return Row(
+        what, each_s / peer_s, "times", 1.5, beside=f"{1000 * each_s:.2f} ms over {1000 * peer_s:.2f} ms"
+    )
 
 
 def _queries(how_many: int, duration_s: float = 3, rate_hz: float = 100) -> list[str]:
     seeds = range(_FIRST_QUERY, _FIRST_QUERY + how_many)
     return [json.dumps(signed(seed, duration_s, rate_hz).to_json()) for seed in seeds]
-
-
-def _under_load(terminal: Terminal, till: TimingTill, writers: int) -> Iterator[Row]:
-    names = cycle(map(str, random.Random(0).sample(range(writers), writers)))
-    requests = zip(names, cycle(_queries(_QUERIES)))
-    times_s = [till.decision_s(*request) for request in islice(requests, _TIMED)]
-    sync_ms = percentile_ms(disk_syncs_s(terminal.state), 99)
-    among, sync = f"{writers:,} writers", f"one disk sync: {sync_ms:.2f} ms"
-    yield Row(f"MQTT request to decision, {among}, median", percentile_ms(times_s, 50), "ms")
-    yield Row(
-        "The same, 99th percentile", percentile_ms(times_s, 99), "ms", at_most=10 + sync_ms, beside=sync
-    )
-    rates: list[float] = []
-    percent = processor_percent(terminal.process.pid, lambda: rates.append(_sustained(till, requests)))
-    each = f"processor: {10 * percent / rates[0]:.2f} ms each"
-    yield Row(f"Sustained for {_SUSTAINED_S} s, {among}", rates[0], "a second", at_least=300, beside=each)
-    with ThreadPoolExecutor(1) as thread:
-        references = [signed(seed).to_json() for seed in range(5)]
-        enrolling, times_s = thread.submit(terminal.ask, "enrol", writer="new", signatures=references), []
-        while not enrolling.done():
-            times_s.append(till.decision_s(*next(requests)))
-        enrolling.result()
-    slowest = f"slowest of {len(times_s)}: {1000 * max(times_s):.1f} ms"
-    yield Row(f"During an enrolment, {among}, median", percentile_ms(times_s, 50), "ms", beside=slowest)
-    peak_mb = memory_mb(terminal.process.pid, peak=True)
-    yield Row(f"The daemon's peak memory after all that, {among}", peak_mb, "MB", at_most=200)
-
-
-def _sustained(till: TimingTill, requests: Requests) -> float:
-    started = time.perf_counter()
-    for sent in count(1):
-        till.send(*next(requests))
-        if sent >= _IN_FLIGHT and till.next()[0] > started + _SUSTAINED_S:
-            break
-    arrivals = [till.next()[0] for _ in range(_IN_FLIGHT - 1)]
-    return sent / (arrivals[-1] - started)
 
 
 def _by_size(folder: Path, port: int) -> Iterator[Row]:

@@ -11,7 +11,7 @@ import click
 
 from penward.edge.api.local.client import Connection
 from penward.edge.cli.common import EXIT_ERROR, json_option, report, say, service, staff_option
-from penward.edge.cli.records import all_writers
+from penward.edge.cli.records import all_names
 from penward.edge.protocol.errors import Fault, Mistake, Refusal
 from penward.edge.protocol.requests import FEWEST_REFERENCES, MAX_PAYLOAD_BYTES, MOST_REFERENCES, File
 
@@ -60,7 +60,7 @@ def enrol_all(source: Path, consent: str | None, as_json: bool) -> None:
     folders = _folders(source)
     done: dict[str, Any] = {"enrolled": 0, "started": 0, "known": 0, "refused": []}
     with service() as terminal:
-        known = {entry["writer"] for entry in all_writers(terminal)}
+        known = set(all_names(terminal)[0])
         new = [folder for folder in folders if folder.writer not in known]
         done["known"] = len(folders) - len(new)
         for folder, built in tqdm(_built(new), total=len(new), unit="writer", disable=None):

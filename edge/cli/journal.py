@@ -106,12 +106,9 @@ def search(
         )
         found += page[noun]
         before = page["next"]
-    return sorted(found, key=lambda row: _order(row, page["epochs"]))
-
-
-def _order(row: dict[str, Any], epochs: dict[str, int]) -> tuple[int, int]:
-    """A restore adds old entries after newer ones, so the journal's own order will not do."""
-    return list(epochs).index(row["epoch"]) if row["epoch"] in epochs else -1, row["seq"]
+    # A restore adds old entries after newer ones, so the journal's own order will not do.
+    ranks = {epoch: rank for rank, epoch in enumerate(page["epochs"])}
+    return sorted(found, key=lambda row: (ranks.get(row["epoch"], -1), row["seq"]))
 
 
 def _list(asked: str, /, as_json: bool, as_csv: bool, **filters: Any) -> None:

@@ -11,6 +11,7 @@ from penward.edge.api.local.client import Connection
 from penward.edge.cli.common import ask, json_option, print_json, report, service, staff_option, written_whole
 
 _PAGE = 2000  # the daemon serves others between pages
+_USUAL = {"enrolled": True, "locked": False, "retry_after_s": 0, "conflict": False}
 
 
 @click.command()
@@ -20,11 +21,17 @@ _PAGE = 2000  # the daemon serves others between pages
 def writers(as_json: bool, **options: Any) -> None:
     """List the writers."""
     with service() as terminal:
-        listed = sorted(all_writers(terminal, **options), key=lambda entry: entry["writer"])
+        if options["details"] or options["search"] is not None:
+            described = {entry["writer"]: entry for entry in all_writers(terminal, **options)}
+            names = list(described)
+        else:
+            names, described = all_names(terminal)
+    names.sort()
     if as_json:
-        print_json(listed)
+        print_json([described.get(name) or {"writer": name, **_USUAL} for name in names])
     else:
-        click.echo("\n".join(map(_describe_writer, listed)) or "Nobody is enrolled.")
+        lines = [_describe_writer(described[name]) if name in described else name for name in names]
+        click.echo("\n".join(lines) or "Nobody is enrolled.")
 
 
 @click.command()
@@ -91,6 +98,17 @@ def status(as_json: bool) -> None:
         state = {"daemon": "running" if terminal.to_daemon else "stopped", **terminal.ask("status")}
     lines = (f"{name:<19}{_in_a_line(value)}" for name, value in state.items() if name != "key_changes")
     report(state, as_json, "\n".join(lines))
+
+
+def all_names(terminal: Connection) -> tuple[list[str], dict[str, dict[str, Any]]]:
+    """Every name, and the standing of each writer for whom it may not be the usual one."""
+    names, unusual, after = [], {}, 0
+    while after is not None:
+        page = terminal.ask("names", after=after)
+        names += page["names"]
+        unusual |= {entry["writer"]: entry for entry in page["unusual"]}
+        after = page["next"]
+    return names, unusual
 
 
 def all_writers(terminal: Connection, **options: Any) -> Iterator[dict[str, Any]]:

@@ -34,6 +34,7 @@ ACTIONS = {
     "precheck": Action("precheck.precheck", console="staff"),
     "vet": Action("enrol.vet", console="staff"),
     "receipt": Action("receipt.receipt", console="ink"),
+    "names": Action("writers.names"),
     "evidence": Action("evidence.evidence"),
     "export": Action("export.export"),
     "model": Action("export.model"),

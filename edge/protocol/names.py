@@ -33,6 +33,8 @@ def skeleton(name: str) -> str:
 
 def searchable(text: str) -> str:
     """Without case or accents. A name matches if `searchable(query) in searchable(name)`."""
+    if text.isascii():
+        return " ".join(text.lower().split())
     letters = (letter for letter in _tidied(text).casefold() if not unicodedata.combining(letter))
     return "".join(letters).translate(_PLAIN_LETTERS)
 

@@ -8,16 +8,20 @@ import logging
 import subprocess
 import sys
 
+from penward.edge.runtime.memory import release_compiler
+
 log = logging.getLogger(__name__)
 
 
 def warm_up() -> None:
     from penward.models.numeric.jit import runs_from_cache
 
+    release_compiler()  # what importing it touched, which would otherwise add to the peak
     if not runs_from_cache(_exercise):
         log.info("compiling the kernels, which is needed once after each install")
         subprocess.run([sys.executable, "-P", "-m", __name__], stdin=subprocess.DEVNULL, check=False)
         _exercise()  # compiles after all, if the cache cannot be written
+    release_compiler()
     gc.freeze()  # or each full collection walks all of numba's objects, while a customer waits
 
 

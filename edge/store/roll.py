@@ -9,7 +9,7 @@ import msgspec
 from penward.edge.protocol.names import searchable, skeleton
 from penward.edge.protocol.requests import FEWEST_REFERENCES
 from penward.edge.store.database import Database
-from penward.edge.store.lockout import Lockout
+from penward.edge.store.lockout import FREE_REJECTS, Lockout
 from penward.edge.store.record import Record
 from penward.edge.store.vault import Vault
 
@@ -58,11 +58,20 @@ class Roll:
         return next((each.name for each in found if each.name != name), None)
 
     def index_more(self, limit: int) -> bool:
-        """Read names for `search`, which cannot look inside sealed rows. Whether any were left to read."""
+        """Open more names, for `search` and `names`. Whether any were left to open."""
         page = self.page(self._index.last_id, limit)
         for listing in page:
             self._index.add(listing.id, listing.name)
         return bool(page)
+
+    def names(self, after: int, limit: int) -> tuple[msgspec.Raw, int | None]:
+        """A JSON array of those that are indexed, and the id to go on after."""
+        return self._index.names(after, limit)
+
+    def unusual(self, after: int, through: int) -> list[Listing]:
+        """All in this range of ids but those who are enrolled, in no conflict, and free to sign."""
+        condition = "id > ? AND id <= ? AND (NOT enrolled OR conflict OR rejects >= ? OR until > 0)"
+        return self._select(condition, after, through, FREE_REJECTS)
 
     def search(self, text: str, after: int, limit: int) -> list[Listing]:
         """Those whose name holds each word of the text, whatever its case and accents."""
@@ -121,11 +130,11 @@ class Roll:
 
 
 class _NameIndex:
-    """Every name in one block of bytes, a line each: 100,000 take 3 MB, and are searched in milliseconds."""
+    """Every name in two blocks of bytes: a line to search, and JSON to list. 100,000 take 6 MB."""
 
     def __init__(self) -> None:
-        self._text = bytearray()
-        self._ids, self._starts = array("q"), array("q", [0])
+        self._text, self._json = bytearray(), bytearray()
+        self._ids, self._starts, self._json_starts = array("q"), array("I", [0]), array("I", [0])
 
     @property
     def last_id(self) -> int:
@@ -135,12 +144,22 @@ class _NameIndex:
         self._text += searchable(name).encode() + b"\n"
         self._ids.append(writer_id)
         self._starts.append(len(self._text))
+        self._json += msgspec.json.encode(name) + b","
+        self._json_starts.append(len(self._json))
 
     def blank(self, writer_id: int) -> None:
         line = bisect_left(self._ids, writer_id)
         if writer_id in self._ids[line : line + 1]:
             start, end = self._starts[line : line + 2]
             self._text[start:end] = b"\n" * (end - start)
+            start, end = self._json_starts[line : line + 2]
+            self._json[start:end] = b" " * (end - start)
+
+    def names(self, after: int, limit: int) -> tuple[msgspec.Raw, int | None]:
+        first = bisect_right(self._ids, after)
+        end = min(first + limit, len(self._ids))
+        listed = self._json[self._json_starts[first] : self._json_starts[end]].rstrip(b", ")
+        return msgspec.Raw(b"[%b]" % listed), self._ids[end - 1] if end < len(self._ids) else None
 
     def search(self, words: list[bytes], after: int, limit: int) -> list[int]:
         """From a name that lacks a word, it leaps to the next that has it."""

@@ -69,7 +69,7 @@ class Console(Terminal):
             with link.getresponse() as response:
                 yield response
 
-    def post(self, action, token=TOKEN, **fields):
+    def post(self, action, /, token=TOKEN, **fields):
         body = json.dumps({"id": f"console-{uuid.uuid4()}", **fields})
         with self.call(f"/v1/{action}", body, token) as response:
             return json.load(response)

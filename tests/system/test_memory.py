@@ -13,6 +13,7 @@ import pytest
 from penward.edge.protocol.decisions import Capture
 from penward.edge.protocol.errors import Refusal
 from penward.edge.store.store import Store
+from penward.models.synthesis import SyntheticWriter
 from tests.system.rig import Subscriber
 
 MOST_MB = 250
@@ -31,7 +32,8 @@ def long_signatures():
     t = np.arange(30_000) / 250
     ink = {"t": t.tolist(), "x": np.sin(t).tolist(), "y": np.cos(t).tolist(), "contact": [True] * len(t)}
     signatures = [{"t": [0], "x": [0], "y": [0], "contact": [1]}, *[ink] * 4]
-    assert 6e6 < len(encoded := json.dumps(signatures)) < 8e6
+    encoded = json.dumps(signatures)
+    assert 6e6 < len(encoded) < 8e6
     return encoded
 
 
@@ -63,3 +65,11 @@ def test_large_requests_and_large_pages_stay_within_bounds(broker, terminal_on, 
         page = terminal.ask("history", stream="capture", epoch=epoch, limit=10_000)
         assert page["more"] and 200 < len(page["captures"]) < CAPTURES
         assert peak_mb(terminal) < MOST_MB
+
+
+def test_a_ready_daemon_holds_little_of_the_compiler_and_still_serves(broker, terminal_on):
+    with terminal_on(broker.port) as terminal:
+        smaps = Path(f"/proc/{terminal.process.pid}/smaps").read_text()
+        resident_kb = re.findall(r"libllvmlite.*\n(?:[A-Z].*\n)*?Rss: +(\d+)", smaps)
+        assert 0 < sum(map(int, resident_kb)) < 20_000  # of about 70 MB that loading the kernels touches
+        assert terminal.ask("capture", signature=SyntheticWriter(1).genuine(0).to_json())["ink_sha256"]

@@ -26,14 +26,18 @@ def rows(folder: Path, decisions: int) -> Iterator[Row]:
         yield Row("Start to ready", time.perf_counter() - started, "s")
         enrolling_s = gauges.seconds(service.ask, "enrol", writer="timed", signatures=references)
         yield Row("Enrol five signatures of 3 s", enrolling_s, "s", beside="with the start of its process")
+        before_s = gauges.processor_s(process.pid)
         times_s = [_decision_s(service, seed) for seed in range(5, 5 + decisions)]
+        each_ms = 1000 * (gauges.processor_s(process.pid) - before_s) / decisions
         syncs_s = gauges.disk_syncs_s(folder)
         for name, percent in (("median", 50), ("99th percentile", 99)):
             sync = f"one disk sync: {gauges.percentile_ms(syncs_s, percent):.2f} ms"
             yield Row(
                 f"Decide on 3 s of ink, {name}", gauges.percentile_ms(times_s, percent), "ms", beside=sync
             )
-        yield Row("The daemon's memory", gauges.memory_mb(process.pid), "MB")
+        yield Row("Processor for a decision", each_ms, "ms", beside="with learning on")
+        peak = f"at its peak: {gauges.memory_mb(process.pid, peak=True):.0f} MB"
+        yield Row("The daemon's memory", gauges.memory_mb(process.pid), "MB", beside=peak)
 
 
 def _decision_s(service: Connection, seed: int) -> float:

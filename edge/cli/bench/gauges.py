@@ -39,9 +39,13 @@ def memory_mb(pid: int, peak: bool = False) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
+def processor_s(pid: int) -> float:
+    """So far, over all of the process's threads."""
+    return time.clock_gettime(~pid << 3 | 2)  # clock_getcpuclockid, which Python lacks
+
+
 def processor_percent(pid: int, during: Callable[[], object]) -> float:
-    """Of one core, over all of the process's threads."""
-    clock = ~pid << 3 | 2  # clock_getcpuclockid, which Python lacks; /proc counts only hundredths
-    before = time.clock_gettime(clock)
+    """Of one core."""
+    before_s = processor_s(pid)
     elapsed = seconds(during)
-    return 100 * (time.clock_gettime(clock) - before) / elapsed
+    return 100 * (processor_s(pid) - before_s) / elapsed

@@ -4,7 +4,15 @@ import asyncio
 from datetime import UTC, datetime
 from typing import Any
 
-from penward.edge.protocol.requests import FEWEST_REFERENCES, AboutWriter, Count, Name, PageSize, Request
+from penward.edge.protocol.requests import (
+    FEWEST_REFERENCES,
+    MAX_PAGE,
+    AboutWriter,
+    Count,
+    Name,
+    PageSize,
+    Request,
+)
 from penward.edge.service import templates
 from penward.edge.service.call import Call
 from penward.edge.service.pages import fitting
@@ -24,6 +32,10 @@ class Writers(Request, frozen=True, kw_only=True):
     details: bool = False
     writer: Name | None = None  # this one alone
     search: Name | None = None  # any part of a name
+
+
+class Names(Request, frozen=True, kw_only=True):
+    after: Count = 0
 
 
 async def writer(call: Call[AboutWriter]) -> dict[str, Any]:
@@ -56,8 +68,17 @@ async def writers(call: Call[Writers]) -> dict[str, Any]:
     return {"writers": listed, "next": page[len(listed) - 1].id if more else None}
 
 
+async def names(call: Call[Names]) -> dict[str, Any]:
+    """The command line's list: bare names, and in full only those with something to report."""
+    terminal, roll, after = call.terminal, call.terminal.store.writers.roll, call.request.after
+    await index_names(terminal)
+    listed, following = roll.names(after, MAX_PAGE)
+    unusual = [standing(terminal, each.name, each) for each in roll.unusual(after, following or 2**62)]
+    return {"names": listed, "unusual": unusual, "next": following}
+
+
 async def index_names(terminal: Terminal) -> None:
-    """Read the names that search has not seen yet, letting others in between batches."""
+    """Read the names that are not indexed yet, letting others in between batches."""
     while terminal.store.writers.roll.index_more(_NAMES_INDEXED_AT_ONCE):
         await asyncio.sleep(0)
 
