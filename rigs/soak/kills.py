@@ -45,13 +45,17 @@ admin = ["enrol", "unlock"]
 
 
 class Tills:
-    """Each request is sent again under its id until it is answered, as a real till's would be."""
+    """Each request is sent again under its id until it is answered, as a real till's would be.
+
+    One that was interrupted is sent again under a new id.
+    """
 
     def __init__(self, port: int, requests: Iterator[tuple[str, Json]]) -> None:
         self.responses: list[Json] = []
         self._closing = False
         self._requests = requests
-        self._waiting: dict[int, tuple[str, bytes, float]] = {}
+        self._waiting: dict[int, tuple[str, Json, float]] = {}
+        self._interrupted: list[tuple[str, Json]] = []
         self._answered = threading.Condition()
         self.link = Subscriber(port, prepare=lambda client: client.reconnect_delay_set(1, 1))
         self.link.client.message_callback_add(self.link.prefix + "response", self._hear)
@@ -70,22 +74,24 @@ class Tills:
     def _keep_asking(self) -> None:
         ids = count()
         with self._answered:
-            while self._waiting or not self._closing:
-                while len(self._waiting) < UNANSWERED and not self._closing:
-                    number, (topic, fields) = next(ids), next(self._requests)
-                    self._waiting[number] = topic, msgspec.json.encode({"id": number, **fields}), 0
+            while self._waiting or self._interrupted or not self._closing:
+                while self._interrupted or (len(self._waiting) < UNANSWERED and not self._closing):
+                    topic, fields = self._interrupted.pop() if self._interrupted else next(self._requests)
+                    self._waiting[next(ids)] = topic, fields, 0
                 now = time.monotonic()
-                for number, (topic, payload, due) in self._waiting.items():
+                for number, (topic, fields, due) in self._waiting.items():
                     if due <= now and self.link.client.is_connected():
-                        self.link.publish(topic, payload)
-                        self._waiting[number] = topic, payload, now + ASK_AGAIN_S
+                        self.link.publish(topic, msgspec.json.encode({"id": number, **fields}))
+                        self._waiting[number] = topic, fields, now + ASK_AGAIN_S
                 self._answered.wait(ASK_AGAIN_S)
 
     def _hear(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         response = msgspec.json.decode(message.payload)
         with self._answered:
             self.responses.append(response)
-            self._waiting.pop(response["id"], None)
+            asked = self._waiting.pop(response["id"], None)
+            if asked and response.get("error", {}).get("code") == "interrupted":
+                self._interrupted.append(asked[:2])
             self._answered.notify()
 
 
