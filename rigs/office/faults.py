@@ -141,33 +141,40 @@ class Chain:
 
     async def _forge(self):
         """Straight to the office's broker, so that one often comes before the true record of its place."""
-        broker, key = Broker(MqttSettings(port=self.brokers[0].port), "forger"), Ed25519PrivateKey.generate()
+        broker = Broker(MqttSettings(port=self.brokers[0].port), "forger")
         connection = asyncio.create_task(broker.run())
-        while await self._pause(1 / FORGERIES_PER_S):
-            till, other = self.dice.sample(self.tills, 2)
-            if till.made:
-                (_, stream, epoch, seq), true = next(reversed(till.made.items()))
-                signed = msgspec.convert(true, STREAMS[stream])
-                poll = Poll(acknowledges=True, cursors=[Cursor(stream, epoch, seq + 1000, seq + 1000)])
-                acknowledgement = SignedPoll(terminal=till.name, poll=msgspec.json.encode(poll).decode())
-                later = msgspec.structs.replace(signed, seq=seq + self.dice.randrange(1, 4))
-                added = ("level", "next", "prompt", "ink_sha256", "ed25519_full")  # since release 0.1.0
-                topic, false = self.dice.choice(
-                    [
-                        (stream, true | {"writer": "someone else"}),
-                        (stream, true | {"time": "2020-01-01T00:00:00.000Z"}),
-                        (stream, true | {"id": "another sale"}),
-                        (stream, {name: value for name, value in true.items() if name not in added}),
-                        (stream, later),
-                        (stream, later.signed(key)),
-                        (stream, later.signed(other.terminal.store.signing_key)),
-                        ("office/poll", acknowledgement.signed(key)),
-                    ]
-                )
-                if false != true:
-                    sent = broker.publish(f"penward/{till.name}/{topic}", msgspec.json.encode(false))
-                    self.counts["false messages"] += sent
+        while await self._pause(1):
+            sellers = [till for till in self.tills if till.made]
+            for till in self.dice.choices(sellers, k=FORGERIES_PER_S) if sellers else ():
+                topic, false = self._forgery(till)
+                sent = broker.publish(f"penward/{till.name}/{topic}", msgspec.json.encode(false))
+                self.counts["false messages"] += sent
         connection.cancel()
+
+    def _forgery(self, till):
+        """A topic and a message, made from the terminal's latest record."""
+        (_, stream, epoch, seq), true = next(reversed(till.made.items()))
+        stranger, other = (
+            Ed25519PrivateKey.generate(),
+            self.dice.choice([each for each in self.tills if each is not till]),
+        )
+        later = msgspec.convert(true | {"seq": seq + self.dice.randrange(1, 4)}, STREAMS[stream])
+        poll = Poll(acknowledges=True, cursors=[Cursor(stream, epoch, seq + 1000, seq + 1000)])
+        acknowledgement = SignedPoll(terminal=till.name, poll=msgspec.json.encode(poll).decode())
+        added = (
+            ("time",) if stream != "decision" else ("level", "next", "prompt", "ink_sha256", "ed25519_full")
+        )
+        altered = [
+            true | {"writer": "someone else"},
+            true | {"time": "2020-01-01T00:00:00.000Z"},
+            true | {"id": "another sale"},
+            {name: true[name] for name in true if name not in added},  # a decision's first proof still holds
+            later,
+            later.signed(stranger),
+            later.signed(other.terminal.store.signing_key),
+        ]
+        false = [(stream, record) for record in altered]
+        return self.dice.choice([*false, ("office/poll", acknowledgement.signed(stranger))])
 
     def _compare(self):
         query = select(*records.c[PLACE], records.c.record, evidence.c.file)

@@ -42,6 +42,9 @@ def measure(folder, keep, decisions, published, processes, only):
     fleet_key, loaded = (keep / "loaded").read_text().split()
     assert int(loaded) == decisions, f"{keep} holds {loaded} decisions"
     with Postgres(*_TUNING, keep=keep) as postgres, _database(postgres) as engine:
+        keys = {f"till-{number}": Ed25519PrivateKey.generate() for number in range(TERMINALS)}
+        for name, key in keys.items():
+            trust.trust(engine, name, [key.public_key().public_bytes_raw().hex()])
         if "search" in only:
             missed += _time_searches(engine, postgres, decisions)
         if "fetch" in only:
@@ -50,7 +53,7 @@ def measure(folder, keep, decisions, published, processes, only):
             print(table(rows), f"\nThe load was {os.getloadavg()[0]:.1f}.")
             missed += ["a first request"] * any(row.missed for row in rows)
         if "intake" in only:
-            missed += _time_intake(folder, engine, postgres, published, processes)
+            missed += _time_intake(folder, engine, postgres, keys, published, processes)
     return missed
 
 
@@ -121,10 +124,7 @@ def _time_searches(engine, postgres, rows):
     return missed
 
 
-def _time_intake(folder, engine, postgres, count, processes):
-    keys = {f"till-{number}": Ed25519PrivateKey.generate() for number in range(TERMINALS)}
-    for name, key in keys.items():
-        trust.trust(engine, name, [key.public_key().public_bytes_raw().hex()])
+def _time_intake(folder, engine, postgres, keys, count, processes):
     with ExitStack() as stack:
         limitless = "allow_anonymous true\nmax_queued_messages 0"  # so that a burst is all delivered
         broker = stack.enter_context(Mosquitto(folder, limitless))
