@@ -36,7 +36,7 @@ from tests.system.rig import Running, Subscriber, Terminal, eventually
 
 SIGNERS = 100  # of each kind
 SALES = 40  # that make a regular's record
-HELD = 10_000  # by the till that comes back
+HELD = 1000  # by the till that comes back
 _RUN = os.urandom(4).hex()  # in names, so that a database can be used again
 _HAND = SyntheticWriter(1)
 

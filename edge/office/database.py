@@ -13,6 +13,7 @@ from penward.edge.settings import Settings
 
 SQLITE_FILE = "office.sqlite"
 _BUSY_S = 30  # that a process waits for another's turn at an SQLite file
+_CONNECT_S = "10"  # unless the URL says; psycopg would wait over two minutes
 _LOCK = int.from_bytes(b"penward")  # names PostgreSQL's advisory lock
 
 metadata = MetaData()  # `open_database` makes every table that is in it by then
@@ -85,7 +86,7 @@ def _url(settings: Settings) -> URL:
     if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
         advice = "write it as postgresql://user:password@host/name, or leave it out for SQLite"
         raise Mistake("bad_settings", "`database` under [office] is not a PostgreSQL URL", advice)
-    return url.set(drivername="postgresql+psycopg")
+    return url.set(drivername="postgresql+psycopg", query={"connect_timeout": _CONNECT_S, **url.query})
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

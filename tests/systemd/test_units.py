@@ -1,5 +1,6 @@
 """What can be known of the units and the installer without booting. `make test-vm` boots them."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -12,13 +13,13 @@ from penward.edge.settings import load_settings
 SYSTEMD = Path(__file__).parents[2] / "systemd"
 
 
-@pytest.fixture(params=["penward.service", "penward@left.service"])
+@pytest.fixture(params=["penward.service", "penward@left.service", "penward-office.service"])
 def analyse(request, tmp_path):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
     units = Path(shutil.copytree(SYSTEMD, tmp_path / "units"))
-    for unit in (units / "penward.service", *units.glob("*/*.conf")):
-        unit.write_text(unit.read_text().replace("/opt/penward/current/bin/penward", "/bin/true"))
+    for unit in (units / "penward.service", units / "penward-office.service", *units.glob("*/*.conf")):
+        unit.write_text(re.sub(r"/opt/\S+/bin/penward", "/bin/true", unit.read_text()))
 
     def run(*arguments):
         command = ["systemd-analyze", *arguments, units / request.param]

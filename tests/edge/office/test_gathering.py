@@ -14,7 +14,7 @@ from penward.edge.broker.connection import Broker, Message
 from penward.edge.evidence.file import check_evidence
 from penward.edge.evidence.sealing import new_key_pair
 from penward.edge.office import erasure, intake, search, trust
-from penward.edge.office.database import SQLITE_FILE, metadata, reading
+from penward.edge.office.database import SQLITE_FILE, metadata, reading, writing
 from penward.edge.office.gathering import Gathering
 from penward.edge.office.overview import list_erasures, list_terminals, outcomes_by_day
 from penward.edge.office.polling import Polling
@@ -191,6 +191,23 @@ def test_a_terminal_keeps_what_its_own_office_has_not_acknowledged(office):
     office.gather(desk)
     age(desk)
     assert (journal(desk), len(office.found())) == ([], 2)
+
+
+def test_an_office_that_is_restored_from_a_backup_gathers_again_what_it_had_acknowledged(office):
+    desk = office.till()
+    sell(desk), office.gather(desk)
+    with reading(office.engine) as connection:
+        backup = {
+            table: connection.execute(select(table)).mappings().all() for table in metadata.sorted_tables
+        }
+    sell(desk), reboot(desk), sell(desk), office.gather(desk)
+    with writing(office.engine) as connection:
+        for table, rows in backup.items():
+            connection.execute(table.delete())
+            connection.execute(table.insert(), rows) if rows else None
+    assert len(office.found()) == 1
+    office.gather(desk)
+    assert office.found() == journal(desk) and len(journal(desk)) == 3
 
 
 def test_without_the_offices_key_a_terminal_tells_no_more_than_a_till_may_read(office):
