@@ -5,6 +5,7 @@ the job grows with the size, and about 1 where it does not.
 """
 
 import json
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -136,8 +137,9 @@ def _with_history(new_shop: Callable[[str], Shop], scale: int) -> Iterator[_Time
             yield _command(shop, _GROWS, words)
         yield _command(shop, _GROWS, "backup", backup)
         yield _command(shop, _GROWS, "erase regular")
-    with new_shop(f"restored-{scale}") as empty:
-        yield _command(empty, _GROWS, "restore", backup)
+    shutil.rmtree(shop.state)
+    with shop:
+        yield _command(shop, _GROWS, "restore", backup)
     old = Terminal(shop.folder.with_name(f"old-{scale}"))
     write_old_store(old.state, scale * _DECISIONS // DECISIONS_EACH, stored_form(model_of()))
     migrate = _processor_s(old, lambda: old.cli("status").check_returncode(), 1)

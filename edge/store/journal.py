@@ -72,7 +72,7 @@ class Journal:
 
     def latest(
         self,
-        streams: Iterable[Stream],
+        streams: tuple[Stream, ...],
         limit: int,
         before: int | None = None,
         tag: bytes | None = None,
@@ -84,9 +84,11 @@ class Journal:
             "tag = ?": tag,
             "request = ?": None if about is None else request_key(about),
         }
-        filters = {"instr(?, stream)": " ".join(streams)} | {
-            test: value for test, value in wanted.items() if value
-        }
+        filters: dict[str, object] = {test: value for test, value in wanted.items() if value}
+        if len(streams) == 1 and streams != ("decision",) and not (tag or about is not None):
+            filters["stream = ? AND stream != 'decision'"] = streams[0]  # the index that passes over sales
+        else:
+            filters["instr(?, stream)"] = " ".join(streams)
         return self._select(
             f"{' AND '.join(filters)} ORDER BY position DESC LIMIT ?", *filters.values(), limit
         )

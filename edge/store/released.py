@@ -107,9 +107,16 @@ class Migration:
             if (update := self._fleet_update(key)) and not (update.name and self._writers.find(update.name)):
                 update.merge_into(self._writers)
         for table in OLD_TABLES.split():
-            self._rows(f"DROP TABLE {table}")
+            self._drop(table)
         if self.damage:
             log.error("some records were damaged, and are left out: run `penward restore`")
+
+    def _drop(self, table: str) -> None:
+        """A few rows at a time, as SQLite keeps in memory every page that one statement changes."""
+        key = "key" if table == "fleet_records" else "rowid"
+        while self._rows(f"SELECT 1 FROM {table} LIMIT 1"):
+            self._rows(f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table} LIMIT 200)")
+        self._rows(f"DROP TABLE {table}")
 
     def _move_history(self) -> None:
         after = 0

@@ -166,6 +166,7 @@ MIGRATIONS = (
     );
     CREATE INDEX journal_by_writer ON journal (tag) WHERE tag IS NOT NULL;
     CREATE INDEX journal_by_request ON journal (request) WHERE request IS NOT NULL;
+    CREATE INDEX journal_beside_decisions ON journal (stream) WHERE stream != 'decision';
     CREATE TABLE outbox (entry INTEGER PRIMARY KEY REFERENCES journal, stream TEXT NOT NULL);
     CREATE INDEX outbox_by_stream ON outbox (stream);
     CREATE TABLE evidence (
