@@ -87,7 +87,7 @@ class OfficeFront:
         if (action := self._actions.get(request.match_info["action"])) is None:
             raise web.HTTPNotFound
         try:
-            asked = msgspec.json.decode(await request.read(), type=action[0])
+            asked: object = msgspec.json.decode(await request.read(), type=action[0])
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise Mistake("bad_request", str(error)[:300]) from None
         return server.respond({"status": "ok", "data": await asyncio.to_thread(action[1], asked)})

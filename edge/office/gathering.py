@@ -86,7 +86,7 @@ class Gathering:
         for message in batch:
             _, terminal, topic = message.topic.split("/", 2)
             if topic in STREAMS:
-                published.append((terminal, topic, message.payload))  # type: ignore[arg-type]
+                published.append((terminal, topic, message.payload))
             elif topic == REPORT_TOPIC:
                 reports.append((terminal, message.payload))
             elif b'"online"' in message.payload and len(terminal) <= 64:

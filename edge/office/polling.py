@@ -216,7 +216,7 @@ def _move_cursors(connection: Connection, terminal: str, report: Report, pages: 
     if report.runs:
         insert = upsert(connection, runs).values(terminal=terminal, gathered=0, lost=0)
         last = case((insert.excluded.last > runs.c.last, insert.excluded.last), else_=runs.c.last)
-        changes = {"last": last, "acknowledged": insert.excluded.acknowledged}
+        changes: dict[str, Any] = {"last": last, "acknowledged": insert.excluded.acknowledged}
         if report.whole and report.polled_at:  # a restore may have brought back what was lost
             changes |= {"gathered": case((runs.c.lost > 0, 0), else_=runs.c.gathered), "lost": 0}
         connection.execute(

@@ -228,7 +228,7 @@ class Chain:
 
 
 def _bridge(number, port):
-    """As docs/office.md gives it."""
+    """With the topics of the office that docs/layouts.md gives."""
     topics = [f"topic penward/+/{topic} out 1" for topic in (*STREAMS, "state", "office/report")]
     bridge = f"connection shop-{number}", f"address 127.0.0.1:{port}", "topic penward/+/office/poll in 1"
     return "\n".join(("allow_anonymous true", *bridge, *topics, "cleansession true", "restart_timeout 1"))

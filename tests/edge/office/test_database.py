@@ -2,14 +2,14 @@ import pytest
 from sqlalchemy import text
 
 from penward.edge.office.database import open_database, reading, writing
-from penward.edge.protocol.errors import Fault, Mistake
+from penward.edge.protocol.errors import Mistake, Refusal
 from penward.edge.settings import OfficeSettings, Settings
 
 
 def test_a_failed_transaction_leaves_nothing(engine):
     with writing(engine) as connection:
         connection.execute(text("CREATE TABLE numbers (n INTEGER PRIMARY KEY)"))
-    with pytest.raises(Fault, match="database failed"), writing(engine) as connection:
+    with pytest.raises(Refusal, match="cannot hold"), writing(engine) as connection:
         for number in (1, 2, 2):
             connection.execute(text("INSERT INTO numbers VALUES (:n)"), {"n": number})
     with reading(engine) as connection:
