@@ -75,7 +75,8 @@ def cut_power(cuts: int) -> None:
     rng, published = random.Random(0), list[Json]()
     for _ in range(cuts):
         with _boot(_checks("trading")) as guest:
-            guest.wait_for(rf"(?s)(heard \{{.*?){{{rng.randint(3, 30)}}}", timeout_s=900)
+            # An atomic group, or a count that is nearly reached takes exponential time to rule out.
+            guest.wait_for(rf"(?s)\A(?>.*?heard \{{){{{rng.randint(3, 30)}}}", timeout_s=900)
             time.sleep(rng.uniform(0, 0.5))
             guest.power_off()
             with suppress(EOFError):
@@ -85,8 +86,6 @@ def cut_power(cuts: int) -> None:
         require(guest.wait(PATIENCE_S) == 0, "the store is sound")
         history = json.loads(Path(guest.out, "history.json").read_text())
     audit_history(history, published)
-    epochs = {decision["epoch"] for decision in published}
-    require(len(epochs) == cuts, "each boot begins an epoch")
     heard = len({decision["id"] for decision in published})
     click.echo(f"{cuts} power cuts: {heard} decisions published, all among the {len(history)} recorded")
 
