@@ -85,7 +85,11 @@ def events_until(stream, last):
 @contextmanager
 def chromium():
     expect.set_options(timeout=1000 * PATIENCE_S)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+    no_gpu = ["--disable-gpu", "--disable-software-rasterizer"]  # emulating one only costs time
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=CHROMIUM, args=no_gpu) as browser,
+    ):
         yield browser
 
 
@@ -111,18 +115,23 @@ class Screen:
         self._input = self.page.context.new_cdp_session(self.page)
         self._clock_s = time.time()
 
+    def reopen(self, url):
+        """As a new page, for half the cost: a token in the address makes it forget all, and reload."""
+        with self.page.expect_event("load"):
+            self.page.evaluate("(url) => { location = url; }", url)
+        self._clock_s = max(self._clock_s, time.time())  # a touch from before the page has no time
+
     def button(self, label):
         return self.page.get_by_role("button", name=label, exact=True)
 
     def centre(self, target):
         """Of a button by its label, or of any locator, once it can be tapped."""
         target = self.button(target) if isinstance(target, str) else target
-        expect(target).to_be_enabled()
         x, y, width, height = eventually(
             lambda: target.evaluate(
                 "(node) => { node.scrollIntoView({ block: 'nearest' });"
                 " const { x, y, width, height } = node.getBoundingClientRect();"
-                " return width && [x, y, width, height]; }"
+                " return width && !node.disabled && [x, y, width, height]; }"
             )
         )
         return {"x": x + width / 2, "y": y + height / 2}

@@ -120,18 +120,31 @@ def open_screen(browser):
     assert [fault for screen in screens for fault in screen.faults] == []
 
 
-@pytest.fixture
-def staff(console, open_screen):
-    screen = open_screen(console.url)
-    screen.shows("Pad ready")
-    return screen
+@pytest.fixture(scope="module")
+def kept_screens():
+    """By address. They close with the browser."""
+    return {}
+
+
+def reused(screens, browser, url, greeting):
+    if url in screens:
+        screens[url].reopen(url)
+    else:
+        screens[url] = Screen(browser, url)
+    screens[url].faults.clear()
+    screens[url].shows(greeting)
+    yield screens[url]
+    assert screens[url].faults == []
 
 
 @pytest.fixture
-def customer(console, open_screen):
-    screen = open_screen(console.customer_url)
-    screen.shows("Welcome")
-    return screen
+def staff(console, browser, kept_screens):
+    yield from reused(kept_screens, browser, console.url, "Pad ready")
+
+
+@pytest.fixture
+def customer(console, browser, kept_screens):
+    yield from reused(kept_screens, browser, console.customer_url, "Welcome")
 
 
 @contextmanager
