@@ -27,6 +27,7 @@ from tests.system.rig import PATIENCE_S, Mosquitto, Subscriber, Terminal, eventu
 DURATIONS_S = (1, 3, 30)
 REFERENCES = (3, 5, 12)
 STORES = (10, 100_000)
+_TIMED = "timed-"
 
 Ask = Callable[..., Any]  # from an action and its fields to the response's data
 
@@ -68,11 +69,13 @@ class TimingTill:
         client.on_message = self._hear
 
     def _hear(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        self._heard.put((time.perf_counter(), json.loads(message.payload)))
+        at, body = time.perf_counter(), json.loads(message.payload)
+        if str(body["id"]).startswith(_TIMED) or "status" in body:  # and no decision that another asked for
+            self._heard.put((at, body))
 
-    def send(self, writer: str, signature: str = "null") -> None:
+    def send(self, writer: str, signature: str = "null", end: str = "pause") -> None:
         """`signature` is JSON already, so that writing it is not timed."""
-        fields = f'"id": "{uuid.uuid4().hex}", "writer": "{writer}", "timeout_s": 60'
+        fields = f'"id": "{_TIMED}{uuid.uuid4().hex}", "writer": "{writer}", "timeout_s": 60, "end": "{end}"'
         self.subscriber.publish("request/verify", f'{{{fields}, "signature": {signature}}}')
 
     def next(self, field: str = "outcome") -> tuple[float, dict[str, Any]]:

@@ -111,7 +111,8 @@ class Records:
 
     def put_template(self, tag: bytes, template: bytes) -> None:
         sealed = self._vault.seal(b"template" + tag, template)
-        self._database.rows("INSERT OR REPLACE INTO templates VALUES (?, ?)", tag, sealed)
+        upsert = "INSERT INTO templates VALUES (?1, ?2) ON CONFLICT (tag) DO UPDATE SET template = ?2"
+        self._database.rows(upsert, tag, sealed)
 
     def held(self, tag: bytes) -> set[bytes]:
         return {
