@@ -1,6 +1,8 @@
 """What a model says of one signature, and the levels of risk at which it can be asked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -19,6 +21,8 @@ LEAST_RATE, MOST_RATE = 0.005, 0.1
 # How many of a writer's latest updates are worth storing. It is more than a model uses, so that
 # taking some back leaves others to replace them.
 MOST_UPDATES = 20
+# Of a model's nine places for updates. The rest are kept for what staff vouched for.
+MOST_SELF_TAUGHT = 4
 
 
 class TemplateUpdate(msgspec.Struct, frozen=True):
@@ -28,13 +32,12 @@ class TemplateUpdate(msgspec.Struct, frozen=True):
     origin: Literal["accepted", "confirmed", "overridden"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Verdict:
     """`score` runs from 0 to 1, higher being more like the writer. A retry is not scored, and says 0.
 
     `reason` is None for an accept, and otherwise a word or two: "shape", "stroke count", "too short".
-    `alone` is the score that this try would have had as a visit's first. `update` is set on an accept that
-    is clear enough to learn from.
+    `alone` is the score that this try would have had as a visit's first.
     """
 
     outcome: Outcome
@@ -43,7 +46,12 @@ class Verdict:
     reason: str | None = None
     alone: float = 0.0
     next: Next = "done"
-    update: TemplateUpdate | None = field(default=None, repr=False)  # ink must stay out of logs
+    _packed_ink: Callable[[], bytes] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def update(self) -> TemplateUpdate | None:
+        """What to learn from an accept that is clear enough."""
+        return TemplateUpdate(self._packed_ink(), "accepted") if self._packed_ink else None
 
 
 def false_accept_rate(level: Level | float) -> float:

@@ -6,7 +6,7 @@
                                                             ended ◀──a closing pause, or finish──┘
 
 While preparing, the pad draws its prompt and may report no pen. While settling, ink is the end of whatever
-was written before the request, and is dropped. A timeout or a lost pad ends any stage. `CaptureMachine.result` then
+was written before the request, and is dropped. A timeout or a lost pad ends any stage. `result` then
 holds the ink, or why there is none.
 """
 

@@ -1,4 +1,4 @@
-"""The terminal's one pad. It lends itself to one request at a time, and feeds that request's `CaptureMachine`."""
+"""The terminal's one pad. It lends itself to one request at a time, and feeds its `CaptureMachine`."""
 
 import asyncio
 import logging

@@ -15,17 +15,9 @@ from penward.edge.service.terminal import Terminal
 from penward.edge.service.worker import Enrolling, Rebuilding, as_json, stored_form
 from penward.edge.store.record import Record, fingerprint
 from penward.edge.store.writers import StoredModel, Writer
-from penward.models.verdict import TemplateUpdate
+from penward.models.verdict import MOST_SELF_TAUGHT, TemplateUpdate
 
 MOST_CAPTURES = 5  # that a gathered model is built from; any others are its updates
-
-
-class Loaded(NamedTuple):
-    writer: Writer
-    inputs: bytes
-    stored: StoredModel
-    model: "models.WriterModel"
-    updates: list[TemplateUpdate]  # all that stand, of which the model may use fewer
 
 
 class _Cached(msgspec.Struct, array_like=True):
@@ -33,6 +25,15 @@ class _Cached(msgspec.Struct, array_like=True):
     inputs: bytes  # and of all that the model was made from
     stored: StoredModel
     own_updates: list[TemplateUpdate]  # those that release 0.1.0 left inside the enrolment's model
+    measures: bytes = b""
+
+
+class Loaded(NamedTuple):
+    writer: Writer
+    stored: StoredModel
+    model: "models.WriterModel"
+    updates: list[TemplateUpdate]  # all that stand, of which the model may use fewer
+    cached: _Cached
 
 
 async def load(terminal: Terminal, name: str, earlier: Loaded | None = None) -> Loaded:
@@ -42,10 +43,16 @@ async def load(terminal: Terminal, name: str, earlier: Loaded | None = None) -> 
         refuse_conflict(writer)
         if not writer.record.model:
             await _enrol_from_captures(terminal, writer)
-        elif earlier and earlier.inputs == _fingerprints(writer.record)[1]:
+        elif earlier and earlier.cached.inputs == _fingerprints(writer.record)[1]:
             return earlier._replace(writer=writer)
         elif loaded := await _derive(terminal, writer):
             return loaded
+
+
+def keep(terminal: Terminal, loaded: Loaded) -> None:
+    """In the transaction of a decision: store what verifying measured, for the writer's next visit."""
+    if (measures := loaded.model.measures()) != loaded.cached.measures:
+        _cache(terminal, loaded.writer, msgspec.structs.replace(loaded.cached, measures=measures))
 
 
 def refuse_conflict(writer: Writer) -> None:
@@ -65,7 +72,9 @@ def describe(terminal: Terminal, writer: Writer) -> dict[str, Any]:
     described, basis = terminal.store.writers.enrolled_model(writer).describe(), record.current[0].basis
     inside = {*basis.captures, *(mark.attachment for mark in basis.confirmed)}
     gained = {mark.attachment for mark in record.standing("updates")} - inside - record.withdrawn
-    references = described["references"] + len(gained) - len(inside & record.withdrawn)
+    vouched = gained & {mark.attachment for mark in record.standing("updates") if mark.origin != "accepted"}
+    learned = len(vouched) + min(len(gained - vouched), MOST_SELF_TAUGHT)
+    references = described["references"] + learned - len(inside & record.withdrawn)
     return described | {"references": min(references, MOST_REFERENCES)}
 
 
@@ -75,13 +84,14 @@ async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
     (solved, inputs), cached = _fingerprints(record), _cached(terminal, writer)
     forgeries = record.standing("forgeries")
     stored = cached.stored if cached else writers.enrolled_model(writer)
-    model = models.WriterModel.from_bytes(stored.model)
+    model = models.WriterModel.from_bytes(stored.model, cached.measures if cached else b"")
     own_updates = cached.own_updates if cached else model.updates
     if model.stale or (forgeries and not cached):
         inks = [ink for _, ink in writers.contents(writer, forgeries)]
         built = await terminal.worker.run(Rebuilding(writers.enrolled_model(writer).model, inks))
         if (now := writers.find(writer.name)) and now.record.model and _fingerprints(now.record)[0] == solved:
-            _cache(terminal, writer, _Cached(solved, b"", built.stored, own_updates))
+            with terminal.store.transaction(durable=False):
+                _cache(terminal, writer, _Cached(solved, b"", built.stored, own_updates))
         return None
 
     marked = writers.contents(writer, record.standing("updates"))
@@ -89,10 +99,11 @@ async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
     if withdrawn := record.withdrawn:
         updates = [update for update in updates if fingerprint(update.ink) not in withdrawn]
     if (cached.inputs != inputs) if cached else (updates != own_updates):
+        sketched = dict(zip(model.packed_references, stored.sketches, strict=False))
         model = model.with_updates(updates)
-        stored = stored_form(model)
-        _cache(terminal, writer, _Cached(solved, inputs, stored, own_updates))
-    return Loaded(writer, inputs, stored, model, updates)
+        stored = stored_form(model, sketched)
+    measures = cached.measures if cached else b""
+    return Loaded(writer, stored, model, updates, _Cached(solved, inputs, stored, own_updates, measures))
 
 
 async def _enrol_from_captures(terminal: Terminal, writer: Writer) -> None:
@@ -123,5 +134,4 @@ def _cached(terminal: Terminal, writer: Writer) -> _Cached | None:
 
 
 def _cache(terminal: Terminal, writer: Writer, cached: _Cached) -> None:
-    with terminal.store.transaction(durable=False):
-        terminal.store.writers.records.put_template(writer.tag, msgspec.msgpack.encode(cached))
+    terminal.store.writers.records.put_template(writer.tag, msgspec.msgpack.encode(cached))

@@ -7,6 +7,7 @@ import asyncio
 import os
 import signal
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -49,11 +50,14 @@ class Refused(msgspec.Struct, tag=True):
     error: dict[str, Any]
 
 
-def stored_form(model: "models.WriterModel") -> StoredModel:
+def stored_form(model: "models.WriterModel", sketched: Mapping[bytes, bytes] = {}) -> StoredModel:
+    """`sketched` holds the sketches that are already made, by their packed ink."""
     from penward.models.replay import sketch
+    from penward.models.verifier.template import unpack_ink
 
     kernels = {name: round(float(weight), 4) for name, weight in model.kernels.items()}
-    return StoredModel(model.to_bytes(), list(map(sketch, model.references)), kernels, list(model.features))
+    sketches = [sketched.get(ink) or sketch(unpack_ink(ink)) for ink in model.packed_references]
+    return StoredModel(model.to_bytes(), sketches, kernels, list(model.features))
 
 
 def as_json(signature: "models.Signature") -> bytes:

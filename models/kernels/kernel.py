@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from penward.models.errors import SignatureError
 from penward.models.signature import Floats, Signature
 
-Description = NDArray[np.float32]
+Description = NDArray[Any]  # float32, or bytes from a network
 
 
 @dataclass(frozen=True, slots=True)

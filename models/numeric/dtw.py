@@ -2,22 +2,28 @@
 
 Each vector lane owns a band of the table's rows, and runs one column behind the lane before it, so the lanes
 advance as an anti-diagonal and none waits for another. One load of the second series serves several rows.
-A `Series` is channel-major, (channels, length), contiguous float32, and never empty.
+A `Series` is channel-major, (channels, length), contiguous, and never empty.
+
+A vector holds four times as many bytes as floats. A `ByteSeries` is always compared by absolute differences,
+and one pair of its frames costs 255 at most.
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from penward.models.errors import ModelsError
 from penward.models.numeric import simd
 from penward.models.numeric.jit import compiled
-from penward.models.numeric.simd import WIDTH
 
 Series = NDArray[np.float32]
+ByteSeries = NDArray[np.uint8]
+AnySeries = Series | ByteSeries
 
 _BLOCK = 4  # rows of a band whose costs are summed together, in registers
+_CACHE_LINE = 64  # bytes
 
 
 def dtw(a: ArrayLike, b: ArrayLike, penalty: float = 0.0) -> float:
@@ -66,108 +72,117 @@ def _checked_distance(a: NDArray[np.float64], b: NDArray[np.float64], penalty: f
 
 
 @compiled
-def _band(rows: int) -> int:
+def _band(a: AnySeries) -> int:
     """How many rows each lane owns."""
-    return -(-rows // (WIDTH * _BLOCK)) * _BLOCK
+    return int(-(-a.shape[1] // (simd.lanes(a) * _BLOCK)) * _BLOCK)
 
 
 @compiled
-def _aligned(size: int) -> Series:
+def _halvings(a: AnySeries, b: AnySeries) -> int:
+    """How often the costs of byte series are halved, so that the table's 16 bits hold a long path's sum."""
+    halvings = 0
+    while a.itemsize == 1 and max(a.shape[1], b.shape[1]) >> halvings > 256:
+        halvings += 1
+    return halvings
+
+
+@compiled
+def _aligned(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """Not cleared. A vector that straddles two cache lines takes twice as long to load."""
-    memory = np.empty(size + WIDTH, np.float32)
-    start = -np.intp(memory.ctypes.data // memory.itemsize) % WIDTH
+    memory = np.empty(size + _CACHE_LINE, dtype)
+    start = -np.intp(memory.ctypes.data) % _CACHE_LINE // memory.itemsize
     return memory[start : start + size]
 
 
 @compiled
-def _place(i: int, j: int, band: int, kept: int) -> int:
-    """Where `_fill` leaves the least cost of reaching (i, j)."""
-    lane, row = divmod(i, band)
-    return ((j + lane + 1) % kept * band + row) * WIDTH + lane
+def _end(a: AnySeries, b: AnySeries, kept: int) -> int:
+    """Where `_fill` leaves the least cost of reaching both series' last frames."""
+    lane, row = divmod(a.shape[1] - 1, _band(a))
+    return int(((b.shape[1] + lane) % kept * _band(a) + row) * simd.lanes(a) + lane)
 
 
 @compiled
-def _fill(a: Series, b: Series, penalty: float, absolute: bool, kept: int) -> Series:
-    """The table of least costs, of which the last `kept` steps remain."""
+def _fill(a: AnySeries, b: AnySeries, penalty: float, absolute: bool, kept: int) -> NDArray[Any]:
+    """The table of least costs, of which the last `kept` steps remain. `penalty` is in the table's units."""
     channels, n = a.shape
-    m, band = b.shape[1], _band(n)
+    m, band, lanes, halvings = b.shape[1], _band(a), simd.lanes(a), _halvings(a, b)
     # `rows` is shaped (band, channels, lanes). In `columns` b is reversed, so that each lane lags by one.
-    rows, stride = _aligned(band * channels * WIDTH), m + 2 * WIDTH
-    columns = np.zeros(channels * stride, np.float32)
+    rows, stride = _aligned(band * channels * lanes, a.dtype), m + 2 * lanes
+    columns = np.zeros(channels * stride, a.dtype)
+    for lane in range(lanes):
+        for row in range(band):
+            frame = np.uintp(min(lane * band + row, n - 1))
+            for channel in range(channels):
+                rows[np.uintp((row * channels + channel) * lanes + lane)] = a[channel, frame]
     for channel in range(channels):
-        for lane in range(WIDTH):
-            for row in range(band):
-                rows[(row * channels + channel) * WIDTH + lane] = a[channel, min(lane * band + row, n - 1)]
         for j in range(m):
-            columns[channel * stride + WIDTH + m - 1 - j] = b[channel, j]
+            columns[np.uintp(channel * stride + lanes + m - 1 - j)] = b[channel, j]
 
-    size, row_size = band * WIDTH, channels * WIDTH
-    table = _aligned(kept * size)
-    for place in range(size):
-        table[place] = np.inf
-    zero, never, step = simd.splat(0.0), simd.splat(np.inf), simd.splat(penalty)
-    above, corner = never, simd.shifted(never, zero)
+    size, row_size = band * lanes, channels * lanes
+    table = _aligned(kept * size, simd.total_type(a))
+    never, step = simd.highest(table), simd.splat(table, penalty)
+    for place in range(0, size, lanes):
+        simd.store(table, place, never)
+    above, corner = never, simd.shifted(never, simd.splat(table, 0))
     current = 0
     for column in range(m + (n - 1) // band):
         previous, current = current, current + size if current + size < len(table) else 0
         above = simd.shifted(above, never)
         diagonal, corner = corner, above
         for row in range(0, band, _BLOCK):
-            first = second = third = fourth = zero
+            first = second = third = fourth = simd.splat(rows, 0)
             for channel in range(channels):
-                value = simd.load(columns, channel * stride + WIDTH + m - 1 - column)
-                at = row * row_size + channel * WIDTH
+                value = simd.load(columns, channel * stride + lanes + m - 1 - column)
+                at = row * row_size + channel * lanes
                 first = simd.add_gap(first, simd.load(rows, at), value, absolute)
                 second = simd.add_gap(second, simd.load(rows, at + row_size), value, absolute)
                 third = simd.add_gap(third, simd.load(rows, at + 2 * row_size), value, absolute)
                 fourth = simd.add_gap(fourth, simd.load(rows, at + 3 * row_size), value, absolute)
-            at = row * WIDTH
+            at = row * lanes
             for _ in range(_BLOCK):
-                beside = simd.load(table, previous + at)
+                cost, beside = simd.widened(first, halvings), simd.load(table, previous + at)
                 # `above` comes in last, as it alone has only just been worked out.
-                settled = simd.add(first, simd.minimum(diagonal, simd.add(beside, step)))
-                above = simd.minimum(settled, simd.add(above, simd.add(first, step)))
+                settled = simd.add(cost, simd.minimum(diagonal, simd.add(beside, step)))
+                above = simd.minimum(settled, simd.add(above, simd.add(cost, step)))
                 simd.store(table, current + at, above)
-                diagonal, first, second, third, at = beside, second, third, fourth, at + WIDTH
+                diagonal, first, second, third, at = beside, second, third, fourth, at + lanes
     return table
 
 
 @compiled
 def warp_cost(a: Series, b: Series, penalty: float, absolute: bool) -> float:
     """The least sum of squared (or absolute) differences, plus `penalty` for each non-diagonal step."""
-    n, m, kept = a.shape[1], b.shape[1], int(np.intp(1))  # a bare 1 would compile `_fill` a second time
-    return float(_fill(a, b, penalty, absolute, kept)[_place(n - 1, m - 1, _band(n), kept)])
+    kept = int(np.intp(1))  # a bare 1 would compile `_fill` a second time
+    return float(_fill(a, b, penalty, absolute, kept)[_end(a, b, kept)])
 
 
 @compiled
-def warp_path(a: Series, b: Series, penalty: float, absolute: bool) -> tuple[float, NDArray[np.int32]]:
+def warp_path(a: AnySeries, b: AnySeries, penalty: float, absolute: bool) -> tuple[float, NDArray[np.int32]]:
     """`warp_cost`, and the (steps, 2) indices that it pairs. Memory grows with the product of lengths."""
-    n, m = a.shape[1], b.shape[1]
-    band, kept = _band(n), m + WIDTH
-    table = _fill(a, b, penalty, absolute, kept)
-    path = np.zeros((n + m - 1, 2), np.int32)
+    n, m, lanes, unit = a.shape[1], b.shape[1], simd.lanes(a), 1 << _halvings(a, b)
+    band, kept = _band(a), m + lanes
+    table = _fill(a, b, penalty / unit, absolute, kept)
+    path, step = np.zeros((n + m - 1, 2), np.int32), table.dtype.type(penalty / unit)
     i, j, place = n - 1, m - 1, n + m - 2
-    # `here` follows `_place` by steps, as its divisions would cost more than filling the table.
-    here, row, size = _place(i, j, band, kept), i % band, band * WIDTH
-    cost = float(table[here])
+    here, row, size = _end(a, b, kept), i % band, band * lanes
+    cost = float(table[here]) * unit
+    while i and j:
+        path[np.uintp(place), 0], path[np.uintp(place), 1] = i, j
+        up = here - lanes - (row == 0)
+        above, beside = table[np.uintp(up)], table[np.uintp(here - size)]
+        diagonal = table[np.uintp(up - size)] <= min(above, beside) + step
+        # Arithmetic, as the processor could not foresee branches.
+        rises, recedes = diagonal | (above <= beside), diagonal | (above > beside)
+        here, row = here + rises * (up - here) - recedes * size, row + rises * ((row == 0) * band - 1)
+        i, j, place = i - rises, j - recedes, place - 1
     while i or j:
         path[place, 0], path[place, 1] = i, j
-        place -= 1
-        if not (i and j):
-            i, j = max(i - 1, 0), max(j - 1, 0)
-            continue
-        up = here - WIDTH - (row == 0)
-        above, beside = table[np.uintp(up)], table[np.uintp(here - size)]
-        diagonal = table[np.uintp(up - size)] <= min(above, beside) + penalty
-        if diagonal or above <= beside:
-            i, here, row = i - 1, up, (row or band) - 1
-        if diagonal or above > beside:
-            j, here = j - 1, here - size
+        i, j, place = max(i - 1, 0), max(j - 1, 0), place - 1
     return cost, path[place:]
 
 
 @compiled
-def matched_pairs(a: Series, b: Series, penalty: float) -> tuple[float, NDArray[np.int32]]:
+def matched_pairs(a: AnySeries, b: AnySeries, penalty: float) -> tuple[float, NDArray[np.int32]]:
     """`warp_path` on absolute differences, with only the first pair and those reached by a diagonal step."""
     cost, path = warp_path(a, b, penalty, bool(np.bool_(True)))  # a bare True would compile it a second time
     count, reached = 1, 0
@@ -179,15 +194,16 @@ def matched_pairs(a: Series, b: Series, penalty: float) -> tuple[float, NDArray[
 
 
 @compiled
-def matched_cost(a: Series, b: Series, penalty: float, slack: float) -> float:
+def matched_cost(a: ByteSeries, b: ByteSeries, penalty: float, slack: float) -> float:
     """The mean difference over `matched_pairs`, but at least the whole path's cost per frame over `slack`.
 
     Non-diagonal steps, where one series pauses, are left out of the mean, since writers pause as freely as
     forgers. The lower bound counts every step, or half a signature would match the whole.
     """
     cost, pairs = matched_pairs(a, b, penalty)
-    total = 0.0
-    for channel in range(len(a)):
-        for step in range(len(pairs)):
-            total += abs(a[channel, np.uintp(pairs[step, 0])] - b[channel, np.uintp(pairs[step, 1])])
+    total = 0
+    for step in range(len(pairs)):
+        i, j = np.uintp(pairs[step, 0]), np.uintp(pairs[step, 1])
+        for channel in range(len(a)):
+            total += abs(np.intp(a[channel, i]) - np.intp(b[channel, j]))
     return max(total / len(pairs), 2 * cost / (a.shape[1] + b.shape[1]) / slack)

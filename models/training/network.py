@@ -7,13 +7,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from penward.models.kernels.neural.network import BLOCK_TAPS, STEM_TAPS, Network
+from penward.models.kernels.neural.network import BLOCK_TAPS, CHANNELS, STEM_TAPS, Network
 from penward.models.numeric.dtw import Series
 
-# Small, since 45 writers cannot train more. WIDTH and CHANNELS must be multiples of the SIMD width.
+# Small, since 45 writers cannot train more. WIDTH, like CHANNELS, must be a multiple of the SIMD width.
 WIDTH = 48
 BLOCKS = 2
-CHANNELS = 16
 
 _GAP = 4  # pooled frames between signatures: more than any convolution reaches
 _OUTPUT_SCALE = 0.25  # starts the distances at a size that suits `RIGIDITY`

@@ -42,7 +42,7 @@ def _distances(kernels: Sequence[Kernel], hand: Hand) -> Iterator[tuple[str, boo
     for turn, enrolled in enumerate(visits):
         for kernel in kernels:
             references = [each[kernel] for each in enrolled[:USUAL_REFERENCES]]
-            usual = normaliser(kernel.between(references))
+            usual = normaliser(kernel.between(references).tolist(), range(len(references)))
             for forged, queries in ((False, visits[1 - turn][::2]), (True, forgeries[turn::4])):
                 for query in queries:
                     distances = [kernel.distance(query[kernel], each) for each in references]

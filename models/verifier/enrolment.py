@@ -9,6 +9,7 @@ from penward.models.preprocess.quality import capture_fault, too_simple
 from penward.models.replay import is_copy, sketch
 from penward.models.signature import Signature
 from penward.models.verifier.model import WriterModel, check_forgery_count
+from penward.models.verifier.references import Reference
 from penward.models.verifier.scoring import Scorer
 from penward.models.verifier.strangers import check_against_strangers
 from penward.models.verifier.template import (
@@ -56,7 +57,9 @@ def unchecked_model(
         hyperplanes=hyperplanes(enrolled, forged, weights, prune),
     )
 
-    distances = Scorer(template, template.references(), weights).matcher(references[anchor]).left_out()
+    measured = {ink: Reference(ink) for ink in enrolled}
+    scorer = Scorer(template, dict.fromkeys(measured.values(), "enrolled"), weights)
+    distances = scorer.matcher(references[anchor]).left_out()
     # Where no two references agree, score normalisation would excuse them all.
     alone = strays(references)
     outliers = [
@@ -64,7 +67,7 @@ def unchecked_model(
         for distance, index in sorted(zip(distances, order, strict=True), reverse=True)
         if distance > weights.calibration.outlying or index in alone
     ]
-    return WriterModel(template, weights, outliers)
+    return WriterModel(template, weights, outliers, measured)
 
 
 def _check_forgeries(forgeries: Sequence[Signature], references: Sequence[Signature]) -> None:

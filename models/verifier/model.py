@@ -2,8 +2,8 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Final
 
 import numpy as np
@@ -15,9 +15,10 @@ from penward.models.preprocess import endpointing
 from penward.models.preprocess.quality import capture_fault
 from penward.models.preprocess.thinning import thinned
 from penward.models.signature import Signature
-from penward.models.verdict import Level, Next, TemplateUpdate, Verdict, false_accept_rate
+from penward.models.verdict import MOST_SELF_TAUGHT, Level, Next, TemplateUpdate, Verdict, false_accept_rate
 from penward.models.verifier.orientation import orientation_fault
 from penward.models.verifier.reasons import Manner, main_difference
+from penward.models.verifier.references import Reference, packed_measures, unpacked_references
 from penward.models.verifier.scoring import Scorer
 from penward.models.verifier.template import (
     DAMAGED,
@@ -26,23 +27,19 @@ from penward.models.verifier.template import (
     MOST_REFERENCES,
     VERSION,
     Hyperplane,
-    Reference,
     Selection,
     Template,
     pack_ink,
-    unpack_ink,
     without_tilt,
 )
 from penward.models.verifier.weights import Weights, shipped
 
 # Each rejected try adds its shortfall to the distance of the visit's later tries, which amounts to judging
-# their mean. One try adds at most this, so that a botched one cannot sink a good one: three quarters of
-# genuine signatures pass by more.
+# their mean. Together they add at most this, so that botched ones cannot sink a good one: three quarters
+# of genuine signatures pass by more. A forger gains nothing measurable from the bound.
 _MOST_SHORTFALL = 0.09
 # An accept is learned only if it would also pass at this level.
 _LEARNED_AT: Level = "strict"
-# Of the nine places for updates. The rest are for what staff vouched for, so that accepts cannot push it out.
-_MOST_SELF_TAUGHT = 4
 
 
 class WriterModel:
@@ -51,8 +48,15 @@ class WriterModel:
     `outliers` are the indices of references worth signing again, as they were given to `enrol`.
     """
 
-    def __init__(self, template: Template, weights: Weights, outliers: Iterable[int] = ()) -> None:
+    def __init__(
+        self,
+        template: Template,
+        weights: Weights,
+        outliers: Iterable[int] = (),
+        measured: Mapping[bytes, Reference] = {},
+    ) -> None:
         self._template, self._weights = template, weights
+        self._references = {ink: measured.get(ink) or Reference(ink) for ink in template.references()}
         self.outliers = list(outliers)
 
     @property
@@ -70,7 +74,11 @@ class WriterModel:
     @property
     def references(self) -> list[Signature]:
         """What a signature is compared with: the updates, and as much of the enrolment as fits."""
-        return [each.signature for each in self._references]
+        return [each.signature for each in self._references.values()]
+
+    @property
+    def packed_references(self) -> list[bytes]:
+        return list(self._references)
 
     @property
     def kernels(self) -> dict[str, float]:
@@ -103,18 +111,19 @@ class WriterModel:
         if fault := capture_fault(signature):
             return Verdict("retry", 0.0, threshold, fault, next="sign_again")
 
-        owed = sum(min(max(calibration.distance(each) - limit, 0), _MOST_SHORTFALL) for each in earlier)
+        owed = min(sum(max(calibration.distance(each) - limit, 0) for each in earlier), _MOST_SHORTFALL)
         distance = self.scorer.distance(signature)
         score, alone = calibration.score(distance + owed), calibration.score(distance)
         if score >= threshold:
             clear = distance + owed <= calibration.limit(false_accept_rate(_LEARNED_AT))
-            update = TemplateUpdate(pack_ink(signature), "accepted") if clear else None
-            return Verdict("accept", score, threshold, None, alone, "done", update)
+            packed = partial(pack_ink, signature) if clear else None
+            return Verdict("accept", score, threshold, None, alone, "done", packed)
 
         def is_match(turned: Signature) -> bool:
             return self.scorer.distance(turned) + owed <= limit
 
-        if fault := orientation_fault(signature, self._references[0].signature, is_match):
+        anchor = self._references[self._template.enrolled[0]].signature
+        if fault := orientation_fault(signature, anchor, is_match):
             return Verdict("retry", 0.0, threshold, fault, next="sign_again")
         # A third try seldom helps a customer, and is one more chance for a forger.
         then: Next = "call_staff" if earlier else "sign_again"
@@ -140,10 +149,10 @@ class WriterModel:
         for each in updates:
             if each.ink not in held and (each.ink not in distinct or each.origin != "accepted"):
                 distinct[each.ink] = each
-        surplus = [ink for ink, each in distinct.items() if each.origin == "accepted"][:-_MOST_SELF_TAUGHT]
+        surplus = [ink for ink, each in distinct.items() if each.origin == "accepted"][:-MOST_SELF_TAUGHT]
         kept = [each for ink, each in distinct.items() if ink not in surplus]
         kept = kept[FEWEST_REFERENCES - MOST_REFERENCES :]
-        return WriterModel(replace(self._template, updates=kept), self._weights)
+        return WriterModel(replace(self._template, updates=kept), self._weights, measured=self._references)
 
     def updated(self, signature: Signature) -> "WriterModel":
         return self.with_updates([*self.updates, self.update_from(signature)])
@@ -173,22 +182,34 @@ class WriterModel:
     def to_bytes(self) -> bytes:
         return self._template.to_bytes()
 
+    def measures(self) -> bytes:
+        """What verifying has measured on the references so far: about 50 KB at most, as secret as ink.
+
+        Given back to `from_bytes`, even of a model with other updates, it spares that work.
+        """
+        return packed_measures(list(self._references.values()), _measured_by(self._template, self._weights))
+
     @classmethod
-    def from_bytes(cls, data: bytes) -> "WriterModel":
-        model = cls(Template.from_bytes(data), shipped())
+    def from_bytes(cls, data: bytes, measures: bytes = b"") -> "WriterModel":
+        template, weights = Template.from_bytes(data), shipped()
+        if len(set(template.enrolled)) < FEWEST_REFERENCES or len(template.references()) > MOST_REFERENCES:
+            raise ModelFormatError(*DAMAGED)
+        try:
+            inks = [*template.enrolled, *template.references(), *template.forgeries]
+            measured = unpacked_references(dict.fromkeys(inks), measures, _measured_by(template, weights))
+        except (ValueError, zlib.error):
+            raise ModelFormatError(*DAMAGED) from None
+        model = cls(template, weights, measured=measured)
         if not model._is_whole():
             raise ModelFormatError(*DAMAGED)
         return model
 
     @cached_property
     def scorer(self) -> Scorer:
-        return (
-            self.rebuilt().scorer if self.stale else Scorer(self._template, self._references, self._weights)
-        )
-
-    @cached_property
-    def _references(self) -> list[Reference]:
-        return self._template.references()
+        if self.stale:
+            return self.rebuilt().scorer
+        origins = {self._references[ink]: origin for ink, origin in self._template.references().items()}
+        return Scorer(self._template, origins, self._weights)
 
     @cached_property
     def _manner(self) -> Manner:
@@ -200,12 +221,7 @@ class WriterModel:
 
     def _is_whole(self) -> bool:
         template, kernels = self._template, self._weights.kernels
-        try:
-            training = list(map(unpack_ink, template.enrolled + template.forgeries))
-            if len(template.enrolled) < FEWEST_REFERENCES or len(self._references) > MOST_REFERENCES:
-                return False
-        except (ValueError, zlib.error):
-            return False
+        training = template.enrolled + template.forgeries
         return self.stale or (
             set() < self.kernels.keys() <= kernels.keys()
             and not kernels[next(iter(self.kernels))].needs
@@ -213,6 +229,11 @@ class WriterModel:
             and set() < set(self.features) <= set(NAMES)
             and all(each.support.keys() <= set(range(len(training))) for each in template.hyperplanes)
         )
+
+
+def _measured_by(template: Template, weights: Weights) -> str:
+    """All else that a reference's measures depend on: the code, the weights and the anchor."""
+    return f"{VERSION} {weights.id} {zlib.crc32(template.enrolled[0])}"
 
 
 def check_forgery_count(count: int) -> None:
@@ -238,6 +259,8 @@ def warm_up() -> None:
     model = WriterModel(template, weights)
     for signature in (loops[0], query, thinned(query)):
         model.verify(signature)
-        model.scorer.matcher(signature).likelihood_ratio(signature)
+        matcher = model.scorer.matcher(signature)
+        matcher.likelihood_ratio(signature)
+        matcher.slowness(signature)
     main_difference(model._manner, query)
     model.closing_pause(query)

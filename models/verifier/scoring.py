@@ -3,7 +3,7 @@
 1. If the signature or the enrolment was thinned by a browser, both sides are thinned.
 2. The signature is aligned to the first reference.
 3. Ink that is far from that reference ends there, if the feature classifier takes it for another writer's.
-4. Each of the writer's kernels gives a log distance, and they are averaged. A clear case ends at the first.
+4. Each of the writer's kernels gives a log distance, and they are averaged until the case is clear.
 5. Known forgeries, if there are any, add to the distance of a signature that is like them.
 6. The calibration's offsets keep the false accept rate the same for every kind of model.
 7. A signature that is rejected at every level moves further away if its features are another writer's.
@@ -12,20 +12,21 @@
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from statistics import median
 
 import numpy as np
 
 from penward.models.features import MaximumLikelihood, log_features
 from penward.models.features.parametric import columns_of
-from penward.models.kernels import Descriptions, Kernel
+from penward.models.kernels import Description, Descriptions, Kernel
 from penward.models.preprocess.alignment import Aligner
 from penward.models.preprocess.resampling import paced_duration_s
 from penward.models.preprocess.thinning import USUAL_GAP_MM, thinned, thinning_gap
 from penward.models.signature import Floats, Signature
-from penward.models.verifier.template import Hyperplane, Reference, Template, unpack_ink
+from penward.models.verifier.references import Reference
+from penward.models.verifier.template import Hyperplane, Template, unpack_ink
 from penward.models.verifier.weights import Weights
 
 # Distances here are logarithms. A usual skilled forgery is 0.35 further away than a usual genuine signature.
@@ -34,8 +35,8 @@ from penward.models.verifier.weights import Weights
 # step from `standard` to `strict`: more lets a forger who was once learned gain on each return.
 SELF_TAUGHT_REACH = 0.07
 # A first kernel that is this far outside every threshold decides alone, unless the model is unpruned.
-# Kernels disagree by about as much.
-_CLEAR_BY = 0.03
+# Two that are half as far outside decide too, and so on. Any margin errs alike, and a small one is faster.
+_CLEAR_BY = 0.015
 # The features move only ink that every level rejects. They push strangers past what staff can confirm, which
 # the kernels alone miss for 1 in 200. Much more, and they would do the same to genuine signatures.
 _STRANGENESS_WEIGHT = 0.15
@@ -51,13 +52,15 @@ _CREDIT, _MOST_CREDITS = 0.025, 4
 
 _LEAST = 1e-3  # keeps the logarithm finite for a copy of a reference
 
+Table = Sequence[Sequence[float]]  # the distance between each two references
+
 
 class Scorer:
     """Step 1: compares like with like."""
 
-    def __init__(self, template: Template, references: Sequence[Reference], weights: Weights) -> None:
-        self._template, self._references, self._weights = template, references, weights
-        gaps = [thinning_gap(each.signature) for each in references if each.origin == "enrolled"]
+    def __init__(self, template: Template, origins: dict[Reference, str], weights: Weights) -> None:
+        self._template, self._origins, self._weights = template, origins, weights
+        gaps = [each.gap_mm for each, origin in origins.items() if origin == "enrolled"]
         self._enrolled_gap = median(filter(None, gaps)) if any(gaps) else 0.0
 
     def distance(self, signature: Signature) -> float:
@@ -68,33 +71,28 @@ class Scorer:
 
     @cached_property
     def _as_recorded(self) -> "Matcher":
-        whole = [each for each in self._references if not thinning_gap(each.signature)]
-        return Matcher(self._template, whole, self._weights, None)
+        whole = {each: origin for each, origin in self._origins.items() if not each.gap_mm}
+        return Matcher(self._template, whole, self._weights, 0.0)
 
     @cached_property
     def _thinned(self) -> "Matcher":
-        thin = partial(thinned, gap_mm=self._enrolled_gap or USUAL_GAP_MM)
-        return Matcher(self._template, self._references, self._weights, thin)
+        return Matcher(self._template, self._origins, self._weights, self._enrolled_gap or USUAL_GAP_MM)
 
 
 class Matcher:
-    """Steps 2 to 7. What depends on the references alone is measured once, when it is first needed."""
+    """Steps 2 to 7, on ink thinned to `gap_mm` unless that is 0."""
 
     def __init__(
-        self,
-        template: Template,
-        references: Sequence[Reference],
-        weights: Weights,
-        thin: Callable[[Signature], Signature] | None,
+        self, template: Template, origins: dict[Reference, str], weights: Weights, gap_mm: float
     ) -> None:
         self._template, self._weights, self._calibration = template, weights, weights.calibration
-        anchor, self._thin = references[0].signature, thin
-        self._aligner = Aligner(thin(anchor) if thin else anchor)
-        self._references = [self._described(each.signature) for each in references]
-        self._origins = [each.origin for each in references]
+        self._origins, self._gap_mm = origins, gap_mm
+        self._aligner = Aligner(self._thin(next(iter(origins)).signature))
+        self._views: dict[Reference, Descriptions] = {}
+        self._kernel_matchers: dict[str, _KernelMatcher] = {}
         self._first = self._kernel_matcher(next(iter(template.selection.kernels)))
-        self._duration_s = median(paced_duration_s(each.signature) for each in self._references)
-        self._offset = self._calibration.offset(len(references), self._origins[-1] != "enrolled", bool(thin))
+        updated = any(origin != "enrolled" for origin in origins.values())
+        self._offset = self._calibration.offset(len(origins), updated, bool(gap_mm))
 
     def distance(self, signature: Signature) -> float:
         query, calibration = self._described(signature), self._calibration
@@ -115,37 +113,62 @@ class Matcher:
 
     def left_out(self) -> list[float]:
         """Each reference's distance from the others."""
-        plain = [each for each in (self._first, *self._others) if not each.kernel.needs]
+        plain = [
+            each
+            for each in map(self._kernel_matcher, self._template.selection.kernels)
+            if not each.kernel.needs
+        ]
         rows = np.average([each.left_out() for each in plain], axis=0, weights=[each.share for each in plain])
         return list(rows + self._offset)
 
     def _by_kernels(self, query: Descriptions, to_anchor: list[float]) -> float:
-        first, calibration = self._first, self._calibration
+        first, calibration, selection = self._first, self._calibration, self._template.selection
         offset = self._offset + self._against_forgeries(query)
-        if self._thin:
+        if self._gap_mm:
             offset += calibration.thinned_slowness * self.slowness(query.signature)
         distances = {first: first.distance(to_anchor + first.warpings(query, slice(1, None))) + offset}
-        strictest, laxest = calibration.limit_range
-        is_close = strictest - _CLEAR_BY < distances[first] < laxest + _CLEAR_BY
-        if self._template.selection.pruned and not is_close:
-            return distances[first]
+        distance, (strictest, laxest) = distances[first], calibration.limit_range
+        for name in list(selection.kernels)[1:]:
+            margin = _CLEAR_BY / len(distances)
+            if selection.pruned and not strictest - margin < distance < laxest + margin:
+                break
+            if query.has(self._weights.kernels[name]):
+                matcher = self._kernel_matcher(name)
+                distances[matcher] = matcher.distance(matcher.warpings(query)) + offset
+                # Pressure or tilt may only speak for a signature, or omitting it would help a forger.
+                distance = min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
+        return distance
 
-        for each in self._others:
-            if query.has(each.kernel):
-                distances[each] = each.distance(each.warpings(query)) + offset
-        # Pressure or tilt may speak for a signature and never against it, or omitting it would help a forger.
-        return min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
+    def _thin(self, signature: Signature) -> Signature:
+        return thinned(signature, self._gap_mm) if self._gap_mm else signature
 
     def _described(self, signature: Signature) -> Descriptions:
-        return Descriptions(self._aligner.aligned(self._thin(signature) if self._thin else signature))
+        return Descriptions(self._aligner.aligned(self._thin(signature)))
+
+    def _view(self, reference: Reference) -> Descriptions:
+        if reference not in self._views:
+            self._views[reference] = self._described(reference.signature)
+        return self._views[reference]
 
     def _kernel_matcher(self, name: str) -> "_KernelMatcher":
-        share, centre = self._template.selection.kernels[name], self._weights.scales[name].centre
-        return _KernelMatcher(self._weights.kernels[name], share, centre, self._references, self._origins)
+        if name not in self._kernel_matchers:
+            kernel, label = self._weights.kernels[name], f"{name} {self._gap_mm}"
+            # A reference learned on a pad without pressure takes no part in the kernels that need it.
+            origins = {each: origin for each, origin in self._origins.items() if each.has(kernel)}
+            series = {each: each.description(label, lambda it: self._view(it)[kernel]) for each in origins}
+            self._kernel_matchers[name] = _KernelMatcher(
+                kernel,
+                self._template.selection.kernels[name],
+                self._weights.scales[name].centre,
+                list(series.values()),
+                list(origins.values()),
+                _distances_between(series, kernel, label),
+            )
+        return self._kernel_matchers[name]
 
     @cached_property
-    def _others(self) -> list["_KernelMatcher"]:
-        return list(map(self._kernel_matcher, list(self._template.selection.kernels)[1:]))
+    def _duration_s(self) -> float:
+        return median(paced_duration_s(self._view(each).signature) for each in self._origins)
 
     def _features(self, described: Descriptions) -> Floats:
         return log_features(described.signature, self._template.selection.features, normalised=True)
@@ -153,7 +176,8 @@ class Matcher:
     @cached_property
     def _classifier(self) -> MaximumLikelihood:
         population = self._weights.population.subset(columns_of(self._template.selection.features))
-        return MaximumLikelihood.fit(np.array(list(map(self._features, self._references))), population)
+        rows = [self._features(self._view(each)) for each in self._origins]
+        return MaximumLikelihood.fit(np.array(rows), population)
 
     def _strangeness(self, query: Descriptions) -> float:
         """How surely the features are another writer's: 0 for all but a few genuine signatures."""
@@ -199,18 +223,16 @@ class _KernelMatcher:
         kernel: Kernel,
         share: float,
         centre: float,
-        references: Sequence[Descriptions],
+        references: Sequence[Description],
         origins: Sequence[str],
+        table: Table,
     ) -> None:
         self.kernel, self.share, self._centre = kernel, share, centre
-        # A reference learned on a pad without pressure takes no part in the kernels that need it.
-        origins = [origin for origin, each in zip(origins, references, strict=True) if each.has(kernel)]
-        self._references = [each[kernel] for each in references if each.has(kernel)]
+        self._references, self._table = references, table
         self._overridden = [at for at, origin in enumerate(origins) if origin == "overridden"]
         self._vouched = [at for at, origin in enumerate(origins) if origin != "accepted"]
-        self._table = kernel.between(self._references)
-        self._normaliser = normaliser(self._table) + centre
-        self._vouched_normaliser = normaliser(self._table[np.ix_(self._vouched, self._vouched)]) + centre
+        self._normaliser = normaliser(table, range(len(table))) + centre
+        self._vouched_normaliser = normaliser(table, self._vouched) + centre
 
     def warpings(self, query: Descriptions, which: slice = slice(None)) -> list[float]:
         description = query[self.kernel]
@@ -231,8 +253,8 @@ class _KernelMatcher:
         count = len(self._table)
         others = [[other for other in range(count) if other != at] for at in range(count)]
         return [
-            log_distance(row, rest) - normaliser(self._table[np.ix_(rest, rest)]) - self._centre
-            for row, rest in zip(self._table.tolist(), others, strict=True)
+            log_distance(row, rest) - normaliser(self._table, rest) - self._centre
+            for row, rest in zip(self._table, others, strict=True)
         ]
 
 
@@ -247,12 +269,24 @@ def log_distance(distances: Sequence[float], among: Iterable[int], overridden: S
     return math.log(sum(ranked) / len(ranked) + least + _LEAST)
 
 
-def normaliser(table: Floats) -> float:
-    """Score normalisation: the logarithm of the square root of the references' spread.
+def normaliser(table: Table, among: Sequence[int]) -> float:
+    """Score normalisation: the logarithm of the square root of the spread of the references `among`.
 
     The spread is the mean distance from a reference to its nearest, which one odd reference hardly moves.
     """
-    return math.log(np.sort(table, axis=1)[:, 1].mean() + _LEAST) / 2
+    nearest = [min([table[at][other] for other in among if other != at]) for at in among]
+    return math.log(sum(nearest) / len(nearest) + _LEAST) / 2
+
+
+def _distances_between(series: dict[Reference, Description], kernel: Kernel, label: str) -> Table:
+    table, references = [[0.0] * len(series) for _ in series], list(series)
+    for row, later in enumerate(references):
+        known = later.distances(label)
+        for column, earlier in enumerate(references[:row]):
+            if earlier.key not in known:
+                known[earlier.key] = kernel.distance(series[later], series[earlier])
+            table[row][column] = table[column][row] = known[earlier.key]
+    return table
 
 
 def _mean(distances: dict[_KernelMatcher, float], channels: Sequence[str]) -> float:

@@ -4,7 +4,6 @@ What can be measured on the ink without a solver is not stored, so it cannot dis
 """
 
 import zlib
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,7 +13,7 @@ from penward.models.signature import MAX_POINTS, OPTIONAL_CHANNELS, REQUIRED_CHA
 from penward.models.verdict import TemplateUpdate
 
 # Raise this with any change to the code that moves a score. Older templates are then stale, and are rebuilt.
-VERSION = 4
+VERSION = 5
 
 FEWEST_REFERENCES = 3  # a spread needs three
 MOST_REFERENCES = 12  # each costs a warping for each kernel, and the error has stopped falling by here
@@ -52,11 +51,6 @@ class Hyperplane(msgspec.Struct, frozen=True):
     bias: float
 
 
-class Reference(NamedTuple):
-    signature: Signature
-    origin: str  # "enrolled", or that of an update
-
-
 class Template(msgspec.Struct, frozen=True):
     enrolled: list[bytes]  # the most typical first: every signature is aligned to it
     selection: Selection
@@ -66,14 +60,14 @@ class Template(msgspec.Struct, frozen=True):
     forgeries: list[bytes] = []
     hyperplanes: list[Hyperplane] = []  # the first needs no optional channel
 
-    def references(self) -> list[Reference]:
-        """Updates displace the enrolment's references, since each is of another visit and those are of one.
+    def references(self) -> dict[bytes, str]:
+        """The ink of each, and its origin: "enrolled", or that of an update.
 
+        Updates displace the enrolment's references, since each is of another visit and those are of one.
         The first few stay for good, so that a model cannot drift away from its writer.
         """
         enrolled = self.enrolled[: max(MOST_REFERENCES - len(self.updates), FEWEST_REFERENCES)]
-        inks = [(ink, "enrolled") for ink in enrolled] + [(each.ink, each.origin) for each in self.updates]
-        return [Reference(unpack_ink(ink), origin) for ink, origin in inks]
+        return dict.fromkeys(enrolled, "enrolled") | {each.ink: each.origin for each in self.updates}
 
     def to_bytes(self) -> bytes:
         return _MAGIC + bytes([_FORMAT]) + msgspec.msgpack.encode(self)
@@ -140,5 +134,9 @@ def unpack_ink(packed: bytes) -> Signature:
     return Signature(**{name: values / _COUNTS[name] for name, values in counts})
 
 
+def channels_of(packed: bytes) -> tuple[str, ...]:
+    return _CHANNELS[packed[0]]
+
+
 def without_tilt(packed: bytes) -> bytes:
-    return pack_ink(unpack_ink(packed)) if "azimuth" in _CHANNELS[packed[0]] else packed
+    return pack_ink(unpack_ink(packed)) if "azimuth" in channels_of(packed) else packed

@@ -51,7 +51,7 @@ async def verify(call: Call[Verify]) -> dict[str, Any]:
             judged = await _judge(call, signed, loaded)
             # From the pad, nothing may come between: a `cancel` would be answered as if it had worked.
             decision = await terminal.store.group.commit(
-                judged.writer.tag, partial(_decide, call, judged), at_once=request.sent is None
+                judged.loaded.writer.tag, partial(_decide, call, judged), at_once=request.sent is None
             )
         pad_shows.outcome = decision["outcome"]
     terminal.metrics.count_decision(decision["outcome"], time.perf_counter() - started)
@@ -78,7 +78,7 @@ def refuse_if_barred(terminal: Terminal, name: str) -> None:
 class _Judged(NamedTuple):
     """It holds no model, as many may wait for one commit."""
 
-    writer: Writer
+    loaded: templates.Loaded
     taken: signing.Taken
     level: Level | float
     tries: list[float]
@@ -108,14 +108,16 @@ async def _judge(
         )
     references = loaded.model.references if terminal.settings.evidence_key else ()
     taken = signing.Taken(signature, references, learnable=bool(sketch))
-    return _Judged(loaded.writer, taken, level, tries, verdict, sketch)
+    return _Judged(loaded, taken, level, tries, verdict, sketch)
 
 
 def _decide(call: Call[Verify], judged: _Judged) -> dict[str, Any] | None:
     """Inside a transaction. None if the writer has changed since the verdict, as by a lock or an erasure."""
-    writer, taken, level, tries, verdict, sketch = judged
+    loaded, taken, level, tries, verdict, sketch = judged
+    writer = loaded.writer
     if call.terminal.fleet.retired or call.terminal.store.writers.with_tag(writer.tag) != writer:
         return None
+    templates.keep(call.terminal, loaded)
     locked, scored = _count(call, writer, verdict, sketch, tries), verdict.outcome != "retry"
     return signing.record(
         call,

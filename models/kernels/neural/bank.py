@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from penward.models.kernels import Kernel
 from penward.models.kernels.neural.functions import FUNCTIONS, time_functions
-from penward.models.kernels.neural.network import Network
-from penward.models.numeric.dtw import Series, matched_cost
+from penward.models.kernels.neural.network import OUTPUT_STEP, Network
+from penward.models.numeric.dtw import ByteSeries, matched_cost
 
 RIGIDITY = 0.15  # the cost of a non-diagonal step. The networks are trained with it, and scale to suit it
 SLACK = 1.3  # of `matched_cost`: low enough to refuse half a signature, and high enough to forgive a pause
@@ -40,5 +40,5 @@ def _needs(inputs: str) -> tuple[str, ...]:
     return ("pressure",) if "pressure" in inputs else ()
 
 
-def _distance(a: Series, b: Series) -> float:
-    return matched_cost(a, b, RIGIDITY, SLACK)
+def _distance(a: ByteSeries, b: ByteSeries) -> float:
+    return OUTPUT_STEP * matched_cost(a, b, round(RIGIDITY / OUTPUT_STEP, 0), SLACK)

@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from penward.models.numeric import simd
-from penward.models.numeric.dtw import Series
+from penward.models.numeric.dtw import ByteSeries, Series
 from penward.models.numeric.jit import compiled
-from penward.models.numeric.simd import WIDTH
 
 STEM_TAPS = 7
 BLOCK_TAPS = 3
+CHANNELS = 16  # of the output
+# Outputs are rounded to bytes of this size. That is a quarter of the usual difference between two genuine
+# signatures in one channel, and leaves a range twice that of any output.
+OUTPUT_STEP = 0.01
 
-_TOGETHER = 6  # frames that share each load of a weight: as many as arm64's registers hold
+_TOGETHER = 6  # frames that share each load of a weight: as many as the registers hold
 
 
 class Network(NamedTuple):
@@ -25,7 +28,7 @@ class Network(NamedTuple):
     blocks: Series  # one matrix for each, with dilations of 1, 2, 4 and so on
     head: Series
 
-    def forward(self, functions: Series) -> Series:
+    def forward(self, functions: Series) -> ByteSeries:
         """From (inputs, frames) to (channels, frames / 2)."""
         return _forward(functions, self.stem, self.blocks, self.head)
 
@@ -36,7 +39,7 @@ def _convolved(frames: Series, first: int, count: int, dilation: int, matrix: Se
     inputs, outputs = frames.shape[1], matrix.shape[1]
     result = np.empty((count + _TOGETHER, outputs), np.float32)
     for frame in range(0, count, _TOGETHER):
-        for output in range(0, outputs, WIDTH):
+        for output in range(0, outputs, simd.lanes(matrix)):
             a = b = c = d = e = f = simd.load(matrix, (len(matrix) - 1) * outputs + output)
             for tap in range(len(matrix) // inputs):
                 at, row = (first + frame + tap * dilation) * inputs, tap * inputs * outputs + output
@@ -54,7 +57,7 @@ def _convolved(frames: Series, first: int, count: int, dilation: int, matrix: Se
 
 
 @compiled
-def _forward(functions: Series, stem: Series, blocks: Series, head: Series) -> Series:
+def _forward(functions: Series, stem: Series, blocks: Series, head: Series) -> ByteSeries:
     inputs, length = functions.shape
     count, width, margin = length // 2, stem.shape[1], 2 ** len(blocks)
     one, zero = int(np.intp(1)), np.float32(0)  # a bare 1 would compile `_convolved` a second time
@@ -75,8 +78,8 @@ def _forward(functions: Series, stem: Series, blocks: Series, head: Series) -> S
             for unit in range(width):
                 state[unit] += max(change[unit], zero)
     sums = _convolved(hidden, margin, count, one, head)
-    series = np.empty((head.shape[1], count), np.float32)
-    for channel in range(len(series)):
-        for frame in range(count):
-            series[channel, frame] = sums[frame, channel]
+    series = np.empty((head.shape[1], count), np.uint8)
+    for frame in range(count):
+        for channel in range(len(series)):
+            series[channel, frame] = min(max(sums[frame, channel] / OUTPUT_STEP + 128.5, 0), 255)
     return series

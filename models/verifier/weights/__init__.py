@@ -19,7 +19,6 @@ from penward.models.features import Gaussian, Population
 from penward.models.kernels import KERNELS, Kernel
 from penward.models.kernels.neural.bank import INPUTS, learned_kernels
 from penward.models.kernels.neural.network import Network
-from penward.models.signature import Floats
 from penward.models.verdict import LEAST_RATE, MOST_RATE
 
 SHIPPED = Path(__file__).with_name("shipped.npz")
@@ -59,7 +58,11 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
         return self.per_missing_reference * missing + self.updated * updated + self.thinned * thinned
 
     def limit(self, false_accept_rate: float) -> float:
-        return float(np.interp(math.log(false_accept_rate), *self._limits_by_log_rate))
+        if false_accept_rate in self.limits:
+            return self.limits[false_accept_rate]
+        return float(
+            np.interp(math.log(false_accept_rate), np.log(list(self.limits)), list(self.limits.values()))
+        )
 
     @cached_property
     def limit_range(self) -> tuple[float, float]:
@@ -74,10 +77,6 @@ class Calibration(msgspec.Struct, frozen=True, dict=True):
         if not 0 < score < 1:
             return -math.inf if score >= 1 else math.inf
         return self.even_odds - math.log(score / (1 - score)) / self.slope
-
-    @cached_property
-    def _limits_by_log_rate(self) -> tuple[Floats, Floats]:
-        return np.log(list(self.limits)), np.array(list(self.limits.values()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,8 +17,8 @@ class WideEnough:
         width = signature.width_mm
         self.asked.append((width, [*earlier]))
         outcome = "accept" if width >= 50 else "reject" if width else "retry"
-        update = TemplateUpdate(bytes([int(width)]), "accepted") if width >= 60 else None
-        return Verdict(outcome, 0, 0, alone=width, update=update)
+        packed = (lambda: bytes([int(width)])) if width >= 60 else None
+        return Verdict(outcome, 0, 0, alone=width, _packed_ink=packed)
 
     def update_from(self, signature):
         return TemplateUpdate(bytes([int(signature.width_mm)]), "overridden")

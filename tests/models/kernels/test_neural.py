@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from penward.models import Signature
 from penward.models.kernels.neural.functions import FUNCTIONS, time_functions
-from penward.models.kernels.neural.network import Network
+from penward.models.kernels.neural.network import OUTPUT_STEP, Network
 from penward.models.preprocess.alignment import Aligner, most_typical
 from penward.models.preprocess.resampling import (
     CONTACT,
@@ -41,7 +41,8 @@ def test_the_network_equals_its_plain_twin(frames, inputs, blocks):
     shapes = (7 * inputs + 1, 32), (blocks, 3 * 32 + 1, 32), (33, 16), (inputs, 2 * frames)
     *matrices, functions = (rng.normal(0, 0.2, shape).astype(np.float32) for shape in shapes)
     network = Network(*matrices)
-    assert network.forward(functions) == pytest.approx(plain_network(network, functions), abs=1e-4)
+    expected = np.clip(128 + plain_network(network, functions) / OUTPUT_STEP, 0, 255)
+    assert network.forward(functions) == pytest.approx(expected, abs=0.51)
 
 
 def line(t, contact=None):

@@ -72,13 +72,23 @@ def test_unusable_input_is_refused(a, b, penalty):
         dtw(a, b, penalty)
 
 
-@given(pairs(), penalties)
-def test_the_matched_cost_is_the_mean_over_the_diagonal_steps(pair, penalty):
-    a, b = map(as_series, pair)
-    path = warp_path(a, b, penalty, True)[1]
+@given(pairs(), st.sampled_from([0.0, 15.0]))
+def test_the_matched_cost_of_bytes_is_the_mean_over_the_diagonal_steps(pair, penalty):
+    pair = [np.rint(128 + 4 * each) for each in pair]  # no two frames are as much as 255 apart
+    a, b = (as_series(each).astype(np.uint8) for each in pair)
+    cost, path = warp_path(a, b, penalty, True)
+    assert cost == plain_cost(*pair, penalty, 1)
+    assert path.tolist() == warp_path(*map(as_series, pair), penalty, True)[1].tolist()
     diagonal = path[np.append(True, np.diff(path, axis=0).all(axis=1))]
     assert matched_pairs(a, b, penalty)[1].tolist() == diagonal.tolist()
     gaps = np.abs(pair[0][diagonal[:, 0]] - pair[1][diagonal[:, 1]]).sum(axis=1)
-    assert matched_cost(a, b, penalty, 1e9) == pytest.approx(gaps.mean(), rel=1e-4)
-    whole = 2 * plain_cost(*pair, penalty, 1) / (len(pair[0]) + len(pair[1]))
-    assert matched_cost(a, b, penalty, 1.25) == pytest.approx(max(gaps.mean(), whole / 1.25), rel=1e-4)
+    assert matched_cost(a, b, penalty, 1e9) == pytest.approx(gaps.mean())
+    whole = 2 * cost / (len(pair[0]) + len(pair[1]))
+    assert matched_cost(a, b, penalty, 1.25) == pytest.approx(max(gaps.mean(), whole / 1.25))
+
+
+@pytest.mark.parametrize("length", [256, 257, 513, 750])
+def test_sums_of_bytes_neither_wrap_nor_overflow_on_long_series(length):
+    low = np.zeros((16, length), np.uint8)
+    assert warp_path(low, low + 12, 15.0, True)[0] == 16 * 12 * length
+    assert warp_path(low, low + 200, 15.0, True)[0] == pytest.approx(255 * length, rel=0.02)

@@ -7,6 +7,7 @@ from penward.models.evaluation.dataset import Dataset
 from penward.models.evaluation.folds import FOLDS, held_out
 from penward.models.evaluation.profile import checksum
 from penward.models.evaluation.protocols import run_protocol
+from penward.models.kernels.neural.network import OUTPUT_STEP
 from penward.models.synthesis import SyntheticWriter
 from penward.models.training.calibration import calibrate, gather
 from penward.models.verifier.weights import Calibration, shipped
@@ -33,8 +34,8 @@ def test_the_exported_network_equals_the_one_that_was_trained():
     batch = [rng.normal(size=(5, frames)).astype(np.float32) for frames in (4, 90, 22)]
     outputs, spans = trainee(batch)
     for functions, (start, stop) in zip(batch, spans, strict=True):
-        expected = outputs[start:stop].detach().numpy().T
-        assert trainee.exported().forward(functions) == pytest.approx(expected, abs=1e-3)
+        expected = 128 + outputs[start:stop].detach().numpy().T / OUTPUT_STEP
+        assert trainee.exported().forward(functions) == pytest.approx(expected, abs=0.6)
 
 
 def test_training_is_seeded_and_moves_the_weights():

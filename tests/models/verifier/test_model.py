@@ -127,13 +127,13 @@ def test_another_pad_barely_moves_the_score(real, pad):
 
 
 def test_leaving_out_pressure_never_raises_the_score(shared_data):
-    signatures = svc_writers(shared_data)[0]
-    model, without = enrol(signatures[:5]), enrol([each.replace(pressure=None) for each in signatures[:5]])
     gains = []
-    for each in signatures[10:]:
-        stripped = model.verify(each.replace(pressure=None)).score
-        assert without.verify(each).score == pytest.approx(stripped, rel=1e-3)
-        gains.append(model.verify(each).score - stripped)
+    for signatures in svc_writers(shared_data)[:3]:
+        model, without = enrol(signatures[:5]), enrol([ink.replace(pressure=None) for ink in signatures[:5]])
+        for each in signatures[10:]:
+            stripped = model.verify(each.replace(pressure=None)).score
+            assert without.verify(each).score == pytest.approx(stripped, rel=1e-3)
+            gains.append(model.verify(each).score - stripped)
     assert min(gains) >= 0 < max(gains)
 
 

@@ -32,7 +32,8 @@ def scores():
 def test_scores_are_those_pinned_for_this_version():
     pins = json.loads(PINS.read_text())
     assert pins["built_by"] == [VERSION, shipped().id], ADVICE
-    np.testing.assert_allclose(logit(scores()), logit(pins["scores"]), atol=0.01, err_msg=ADVICE)
+    # Processors round a few of the networks' bytes differently.
+    np.testing.assert_allclose(logit(scores()), logit(pins["scores"]), atol=0.05, err_msg=ADVICE)
 
 
 if __name__ == "__main__":

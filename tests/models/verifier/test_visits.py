@@ -35,8 +35,9 @@ def test_a_reject_asks_for_another_try_and_then_for_staff():
     assert first.update is second.update is None
 
 
-def test_a_botched_try_does_not_sink_a_good_one():
-    verdict = ada().verify(GOOD, earlier=[0.0])
+@pytest.mark.parametrize("count", [1, 4])
+def test_botched_tries_do_not_sink_a_good_one(count):
+    verdict = ada().verify(GOOD, earlier=[0.0] * count)
     assert verdict.outcome == "accept"
     assert verdict.score < verdict.alone == ada().verify(GOOD).score
 
