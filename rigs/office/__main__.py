@@ -12,7 +12,7 @@ parser = argparse.ArgumentParser(prog="python -m rigs.office", description=offic
 rigs = parser.add_subparsers(dest="rig", required=True)
 each = rigs.add_parser("faults", help="cut links, restart brokers, kill office processes, and count records")
 each.add_argument("--terminals", type=int, default=200)
-each.add_argument("--seconds", type=float, default=120)
+each.add_argument("--deeds", type=int, default=25, help="at each terminal, such as a sale or an erasure")
 each.add_argument("--seed", type=int, default=1)
 each.add_argument("--sqlite", action="store_true", help="in place of PostgreSQL")
 each = rigs.add_parser("scale", help="time searches, a till's first request and the intake, on PostgreSQL")

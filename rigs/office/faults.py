@@ -12,6 +12,7 @@ import random
 import resource
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 
 import msgspec
@@ -34,31 +35,46 @@ from tests.system.fleet_rig import Cable
 from tests.system.rig import Mosquitto
 
 SHOPS, DIRECT_LINKS, PROCESSES = 5, 10, 3
-DEEDS_PER_S, FORGERIES_PER_S = 0.25, 20  # at each terminal; and in all
-FAULT_EVERY_S, CUT_S, DOWN_S = 1.5, 10, 1  # each is a mean
+DEED_EVERY_S, CUT_S, DOWN_S = 4, 10, 1  # each is a mean
+# Faults and forgeries follow the terminals' deeds and not the clock, so a slow machine has as many.
+FAULTS, FORGERIES_PER_DEED = 80, 0.5
 SETTLE_S = 600
-_FAULTS = {"links cut": 5, "brokers restarted": 2, "office processes killed": 2, "database crashes": 0.3}
+_CUT, _BROKER, _OFFICE, _DATABASE = (
+    "links cut",
+    "brokers restarted",
+    "office processes killed",
+    "database crashes",
+)
+_ROUND = [_CUT, _OFFICE, _BROKER] * 3 + [_DATABASE]
 
 
-def run(folder, terminals, seconds, seed, sqlite):
+def run(folder, terminals, deeds, seed, sqlite):
     """Gives what was wrong."""
     logging.disable(logging.WARNING)  # each terminal would tell of each fault
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    return asyncio.run(Chain(folder, random.Random(seed)).run(terminals, seconds, sqlite))
+    return asyncio.run(Chain(folder, random.Random(seed)).run(terminals, deeds, sqlite))
 
 
 class Chain:
     def __init__(self, folder, dice):
         self.folder, self.dice, self.counts = folder, dice, Counter()
 
-    async def run(self, terminals, seconds, sqlite):
+    async def run(self, terminals, deeds, sqlite):
         async with AsyncExitStack() as stack:
+            # Offices that wait for the database must leave a thread to start it.
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
             await self._build(stack, terminals, sqlite)
-            self.ends_at = time.monotonic() + seconds
-            async with asyncio.TaskGroup() as tasks:
-                for part in (*map(self._sell, self.tills), self._forge(), self._break(tasks, seconds)):
-                    tasks.create_task(part)
+            started_at, self.done, self.broken = time.monotonic(), 0, set(self.offices)
+            self.office_starts, self.fault_every = (
+                terminals * deeds // 10,
+                max(1, terminals * deeds // FAULTS),
+            )
+            self.forger = Broker(MqttSettings(port=self.brokers[0].port), "forger")
+            stack.callback(asyncio.create_task(self.forger.run()).cancel)
+            async with asyncio.TaskGroup() as self.tasks:
+                for till in self.tills:
+                    self.tasks.create_task(self._sell(till, deeds))
             mended_at = time.monotonic()
             while (
                 wrong := await asyncio.to_thread(self._compare)
@@ -71,8 +87,10 @@ class Chain:
             wrong += ["the office raised an error"] * any(
                 sign in each.log.read_text() for each in self.offices for sign in ("Traceback", "it raised")
             )
-            wrong += [f"no {kind}: run it for longer" for kind in list(_FAULTS)[:3] if not self.counts[kind]]
-            self._report(seconds, settled_s)
+            wrong += [
+                f"no {kind}: run it for longer" for kind in (_CUT, _BROKER, _OFFICE) if not self.counts[kind]
+            ]
+            self._report(mended_at - started_at, settled_s)
             return wrong[:10]
 
     async def _build(self, stack, terminals, sqlite):
@@ -110,46 +128,37 @@ class Chain:
         stack.push_async_callback(stop_tills)
 
     async def _pause(self, mean_s):
-        """False once the time is up."""
-        await asyncio.sleep(min(self.dice.expovariate(1 / mean_s), self.ends_at - time.monotonic()))
-        return time.monotonic() < self.ends_at
+        await asyncio.sleep(self.dice.expovariate(1 / mean_s))
 
-    async def _sell(self, till):
-        while await self._pause(1 / DEEDS_PER_S):
-            self.counts[await till.act(self.dice)] += 1
-
-    async def _break(self, tasks, seconds):
-        await asyncio.sleep(seconds / 10)  # so the office starts late
-        await asyncio.gather(*(asyncio.to_thread(office.start) for office in self.offices))
-        kinds = dict(zip(_FAULTS, (self.cables, self.brokers, self.offices, self.databases), strict=True))
-        first, broken = list(_FAULTS), set()  # one of each kind, whatever the dice say
-
-        async def fault(kind, part):
-            broken.add(part)
-            self.counts[kind] += 1
-            await asyncio.to_thread(part.cut if kind == "links cut" else part.kill)
-            await self._pause(CUT_S if kind == "links cut" else DOWN_S)
-            await asyncio.to_thread(part.mend if kind == "links cut" else part.start)
-            broken.remove(part)
-
-        while await self._pause(FAULT_EVERY_S):
-            [kind] = self.dice.choices(list(_FAULTS), list(_FAULTS.values()))
-            if first and time.monotonic() > self.ends_at - seconds / 2:
-                kind = first.pop()
-            if whole := [part for part in kinds[kind] if part not in broken]:
-                tasks.create_task(fault(kind, self.dice.choice(whole)))
-
-    async def _forge(self):
-        """Straight to the office's broker, so that one often comes before the true record of its place."""
-        broker = Broker(MqttSettings(port=self.brokers[0].port), "forger")
-        connection = asyncio.create_task(broker.run())
-        while await self._pause(1):
-            sellers = [till for till in self.tills if till.made]
-            for till in self.dice.choices(sellers, k=FORGERIES_PER_S) if sellers else ():
+    async def _sell(self, till, deeds):
+        for _ in range(deeds):
+            await self._pause(DEED_EVERY_S)
+            deed = await till.act(self.dice)
+            self.counts[deed] += 1
+            self.done += 1
+            if till.made and self.dice.random() < FORGERIES_PER_DEED:
+                # Straight to the office's broker, so that it often comes before the true record of its place.
                 topic, false = self._forgery(till)
-                sent = broker.publish(f"penward/{till.name}/{topic}", msgspec.json.encode(false))
+                sent = self.forger.publish(f"penward/{till.name}/{topic}", msgspec.json.encode(false))
                 self.counts["false messages"] += sent
-        connection.cancel()
+            if self.done == self.office_starts:
+                for office in self.offices:
+                    self.tasks.create_task(self._mend(office))
+            if self.done % self.fault_every == 0:
+                self.tasks.create_task(self._break(_ROUND[self.done // self.fault_every % len(_ROUND)]))
+
+    async def _break(self, kind):
+        parts = {_CUT: self.cables, _BROKER: self.brokers, _OFFICE: self.offices, _DATABASE: self.databases}
+        if whole := [part for part in parts[kind] if part not in self.broken]:
+            self.broken.add(part := self.dice.choice(whole))
+            self.counts[kind] += 1
+            await asyncio.to_thread(part.cut if kind == _CUT else part.kill)
+            await self._pause(CUT_S if kind == _CUT else DOWN_S)
+            await self._mend(part)
+
+    async def _mend(self, part):
+        await asyncio.to_thread(part.mend if isinstance(part, Cable) else part.start)
+        self.broken.remove(part)
 
     def _forgery(self, till):
         """A topic and a message, made from the terminal's latest record."""
@@ -218,7 +227,11 @@ class Chain:
         print(f"{len(self.tills)} terminals signed {made:,} records in {seconds:.0f} s", end=" ")
         print(f"with {counts['new_key']} changes of key, {counts['erase']} erasures", end=" ")
         print(f"and {counts['reboot']} restarts. They have since forgotten {made - kept:,}.")
-        print(", ".join(f"{kind}: {counts[kind]:,}" for kind in (*_FAULTS, "false messages")).capitalize())
+        print(
+            ", ".join(
+                f"{kind}: {counts[kind]:,}" for kind in (*dict.fromkeys(_ROUND), "false messages")
+            ).capitalize()
+        )
         print(f"The office holds {len(self.rows):,} ({dict(streams)}),", end=" ")
         print(f"and {sum(bool(row.file) for row in self.rows):,} evidence files.")
         print(f"The last comparison came {settled_s:.0f} s after the last fault was mended.", end=" ")
