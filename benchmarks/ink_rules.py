@@ -26,7 +26,9 @@ from penward.models.verifier import reasons
 DRAWS = 10
 PATIENCES = [
     endpointing.Patience(*constants)
-    for constants in itertools.product((0.25, 0.3, 0.35, 0.4), (1.0, 2.0), (1.25, 1.6), (0.6, 0.8))
+    for constants in itertools.product(
+        (0.15, 0.25, 0.35), (1.0, 2.0), (1.25, 1.6), (0.6, 0.8), (0, 0.85, 0.95)
+    )
 ]
 TARGET_CUT_SHORT = 0.0025
 

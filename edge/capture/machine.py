@@ -20,7 +20,7 @@ from penward.drivers.events import PenSample
 # A stroke this soon after other ink belongs to that ink, as 19 signatures in 20 never pause for longer.
 QUIET_S = 0.8
 # No closing pause is shorter, so the writer's own is worked out only for lifts that last this long.
-SHORTEST_PAUSE_S = 0.2
+SHORTEST_PAUSE_S = 0.12
 # These bound the memory that a pen left lying on the pad can take: two minutes at 250 reports a second.
 MAX_SAMPLES = 30_000
 MAX_SIGNING_S = 120.0

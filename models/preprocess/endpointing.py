@@ -30,10 +30,11 @@ _PAUSE_MARGIN = 1.5  # times the references' longest pause, as a few references 
 class Patience(NamedTuple):
     """The constants of the rule. benchmarks/ink_rules.py checks them on writers held out."""
 
-    finished_s: float = 0.35
+    finished_s: float = 0.15
     unfinished_s: float = 2.0
     sure_ratio: float = 1.25  # an opening that fits this much better than the whole leaves no doubt
     usual_share: float = 0.8  # of the references' ink, below which doubt starts
+    whole_ratio: float = 0.85  # where the whole fits this much better, missing strokes were only joined
 
 
 PATIENCE = Patience()
@@ -85,7 +86,7 @@ class ClosingHabit:
         doubt = max(
             (progress.opening_ratio - 1) / (patience.sure_ratio - 1),
             2 * (1 - progress.ink_share / patience.usual_share),
-            0.25 * progress.strokes_missing,
+            0.25 * (progress.strokes_missing and progress.opening_ratio > patience.whole_ratio),
         )
         least = max(patience.finished_s, _PAUSE_MARGIN * self.final_pause_s)
         most = max(patience.unfinished_s, _PAUSE_MARGIN * self.longest_pause_s)

@@ -127,17 +127,19 @@ class Matcher:
         if self._gap_mm:
             offset += calibration.thinned_slowness * self.slowness(query.signature)
         distances = {first: first.distance(to_anchor + first.warpings(query, slice(1, None))) + offset}
-        distance, (strictest, laxest) = distances[first], calibration.limit_range
-        for name in list(selection.kernels)[1:]:
-            margin = _CLEAR_BY / len(distances)
-            if selection.pruned and not strictest - margin < distance < laxest + margin:
-                break
-            if query.has(self._weights.kernels[name]):
-                matcher = self._kernel_matcher(name)
+
+        def is_clear() -> bool:
+            (strictest, laxest), margin = calibration.limit_range, _CLEAR_BY / len(distances)
+            return selection.pruned and not strictest - margin < _mean(distances, ()) < laxest + margin
+
+        if is_clear():
+            return distances[first]
+        for kernel in map(self._weights.kernels.__getitem__, list(selection.kernels)[1:]):
+            if query.has(kernel) if kernel.needs else not is_clear():
+                matcher = self._kernel_matcher(kernel.name)
                 distances[matcher] = matcher.distance(matcher.warpings(query)) + offset
-                # Pressure or tilt may only speak for a signature, or omitting it would help a forger.
-                distance = min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
-        return distance
+        # Pressure or tilt may speak for a signature and never against it, or omitting it would help a forger.
+        return min(_mean(distances, needs) for needs in {each.kernel.needs for each in distances})
 
     def _thin(self, signature: Signature) -> Signature:
         return thinned(signature, self._gap_mm) if self._gap_mm else signature

@@ -27,7 +27,7 @@ def test_real_later_signatures_get_a_short_wait_and_are_not_cut_short(shared_dat
             *earlier, (whole, _) = lifts(signature)
             assert all(closing_pause(habit, ink) > pause for ink, pause in earlier)
             last_waits.append(closing_pause(habit, whole))
-    assert np.median(last_waits) <= 0.4
+    assert np.median(last_waits) <= 0.2
 
 
 @pytest.mark.parametrize("size", [0.5, 2])
