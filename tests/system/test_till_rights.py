@@ -23,7 +23,6 @@ ACCESS_LIST = (ROOT / "systemd" / "mosquitto.acl").read_text()
 OLD_ACCESS_LIST = re.sub(
     r"(?m)^.*/(capture|audit|response/.*)$", "", ACCESS_LIST.replace("%u/response/#", "%u/response")
 )
-HOME_ASSISTANTS_LINES = re.search(r"```\n(pattern.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.S)[1]
 USERS = ("till-1", "checkout-1", "admin", "homeassistant")
 PACKET_BYTES = 128 * 1024
 ADA = SyntheticWriter(1)
@@ -54,8 +53,8 @@ def open_shop(folder, state, access_list, settings=""):
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory, enrolled_state, mosquitto_installed):
-    folder, rules = tmp_path_factory.mktemp("rights"), f"{ACCESS_LIST}\n{HOME_ASSISTANTS_LINES}"
-    with open_shop(folder, enrolled_state, rules, "home_assistant = true") as shop:
+    folder = tmp_path_factory.mktemp("rights")
+    with open_shop(folder, enrolled_state, ACCESS_LIST, "home_assistant = true") as shop:
         yield shop
 
 
