@@ -2,7 +2,7 @@
 
 from functools import cache
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -69,10 +69,10 @@ _OTHER_CODES = {
 
 @cache
 def document(actions: tuple[str, ...]) -> Schema:
-    answers = [_ANSWERS[action][1] for action in actions]
-    named = [shapes.Failure, shapes.Progress, *answers, *map(_request, actions)]
-    schemas = msgspec.json.schema_components(named, ref_template=_REF)[1]
-    for action, answer in zip(actions, answers, strict=True):
+    answers = [_answer(action)[1] for action in actions]
+    named = [*answers, shapes.Failure, shapes.Progress, *map(_request, actions)]
+    described, schemas = msgspec.json.schema_components(named, ref_template=_REF)
+    for action, answer in zip(actions, described, strict=False):
         schemas[f"{action.title()}Response"] = _response(action, answer)
     meanings = _OTHER_CODES | {
         status: ", ".join(f"`{code}`" for code, its in STATUS_OF_CODE.items() if its == status)
@@ -108,6 +108,12 @@ def document(actions: tuple[str, ...]) -> Schema:
     }
 
 
+def _answer(action: str) -> tuple[str, type]:
+    """Its summary and its answer's type. With no row above, they come from the handler itself."""
+    handle = handler_of(action).handle
+    return _ANSWERS.get(action) or (handle.__doc__ or action, get_type_hints(handle)["return"])
+
+
 def _operation(action: str, failed: Schema) -> Schema:
     response, branch = _ref(f"{action.title()}Response"), ACTIONS[action].branch
     events = {
@@ -117,7 +123,7 @@ def _operation(action: str, failed: Schema) -> Schema:
     }
     return {
         "operationId": action,
-        "summary": _ANSWERS[action][0],
+        "summary": _answer(action)[0],
         "description": "Off until `admin` under [http] lists it." if branch == "admin" else "Always on.",
         "tags": [branch],
         "requestBody": {"required": True, "content": {_JSON: {"schema": _ref(f"{action.title()}Request")}}},
@@ -146,12 +152,12 @@ def _request(action: str) -> type:
     return msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
 
 
-def _response(action: str, answer: type) -> Schema:
+def _response(action: str, answer: Schema) -> Schema:
     fields = {
         "id": {"type": ["string", "integer"]},
         "request": {"enum": [action]},
         "status": {"enum": ["ok"]},
-        "data": _ref(answer.__name__),
+        "data": answer,
     }
     repeat = {"type": "boolean", "description": "True if this is the stored answer to an earlier request."}
     return {"type": "object", "properties": fields | {"repeat": repeat}, "required": list(fields)}

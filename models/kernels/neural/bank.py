@@ -33,6 +33,7 @@ def learned_kernels(networks: Mapping[str, Network]) -> dict[str, Kernel]:
             name, subject, time_functions, INPUTS[name], _distance, _needs(inputs), networks[name].forward
         )
         for name, (subject, inputs) in _BANK.items()
+        if name in networks
     }
 
 

@@ -89,7 +89,9 @@ class Weights:
 
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
-        return KERNELS | learned_kernels(self.networks)
+        """Those that training has measured. A new one is left out until then."""
+        every = KERNELS | learned_kernels(self.networks)
+        return {name: kernel for name, kernel in every.items() if name in self.scales}
 
     @cached_property
     def id(self) -> str:
@@ -111,6 +113,7 @@ class Weights:
         networks = {
             name: Network(*(arrays[f"{name}.{part}"].astype(np.float32) for part in Network._fields))
             for name in INPUTS
+            if name in scales
         }
         population = Population(Gaussian(arrays["mean"], arrays["covariance"], count), arrays["within"])
         return cls(networks, scales, population, calibration, arrays["trained_on"])

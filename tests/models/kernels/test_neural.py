@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from penward.models import Signature
+from penward.models.kernels import KERNELS
+from penward.models.kernels.neural.bank import INPUTS
 from penward.models.kernels.neural.functions import FUNCTIONS, time_functions
 from penward.models.kernels.neural.network import OUTPUT_STEP, Network
 from penward.models.preprocess.alignment import Aligner, most_typical
@@ -92,6 +96,17 @@ def test_posing_undoes_size_turn_and_slant(size, turn, skew):
 def test_a_stranger_is_never_the_template():
     own = [SyntheticWriter(3).genuine(seed) for seed in range(3)]
     assert most_typical([SyntheticWriter(4).genuine(0), *own]) != 0
+
+
+def test_the_shipped_weights_have_measured_every_kernel():
+    assert list(shipped().kernels) == [*KERNELS, *INPUTS], "run `make train`"
+
+
+def test_a_kernel_that_training_has_not_measured_is_left_out(tmp_path):
+    scales = {name: scale for name, scale in shipped().scales.items() if name not in ("K1", "L1")}
+    networks = {name: network for name, network in shipped().networks.items() if name in scales}
+    replace(shipped(), scales=scales, networks=networks).save(tmp_path / "earlier.npz")
+    assert Weights.load(tmp_path / "earlier.npz").kernels.keys() == scales.keys()
 
 
 def test_the_shipped_weights_are_small_and_survive_saving(tmp_path):
