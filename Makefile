@@ -57,6 +57,11 @@ test-arm: build/arm/python
 	build/arm/python -u -m rigs.arm.agreement check build/arm/scores
 	build/arm/python -m pytest --timeout 3600 $(TESTS)
 
+# Needs gcc, gcc-aarch64-linux-gnu and qemu-user, from Debian 12.
+.PHONY: count-arm
+count-arm: build/arm/python
+	SVC=$(SVC) $(BIN)/python -m rigs.arm.instructions
+
 build/arm/python: rigs/arm/prepare.sh .venv/dev.installed
 	rigs/arm/prepare.sh
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from penward.edge.cli.bench.table import table
 
 SECTIONS = (
-    "warping",
+    "peers",
     "library",
     "commands",
     "mqtt",

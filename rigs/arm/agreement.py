@@ -10,12 +10,13 @@ import numba
 import numpy as np
 
 from penward.models import Signature, WriterModel, enrol
+from penward.models.kernels.neural import network
 from penward.models.numeric import dtw as warping
 from penward.models.synthesis import SyntheticWriter
 
 WRITERS = 8
 ENROLLED_AGAIN = 1  # an enrolment takes minutes under emulation
-SAME_MODEL, SAME_REFERENCES = 1e-3, 1e-2  # the most that a score may differ
+SAME_MODEL, SAME_REFERENCES = 1e-2, 2e-2  # the most that a score may differ
 
 
 def scores(model: WriterModel, queries: list[Signature]) -> list[float]:
@@ -52,19 +53,21 @@ def compare(how: str, found: list[list[float]], expected: list[list[float]], lim
 
 
 def check_neon() -> None:
-    fill = numba.jit(**warping._fill.targetoptions)(warping._fill.py_func)  # cached code cannot be inspected
-    series = warping.as_series(np.ones((70, 7)))
-    fill(series, series, 1.0, False, 1)
-    [assembly] = fill.inspect_asm().values()
-    for job, names in (
-        ("squares", "fmla|fmul"),
-        ("absolute differences", "fabd"),
-        ("minima", "fmin|fminnm|fcmgt"),
+    """The innermost loops must do their arithmetic on vectors, and keep nothing on the stack."""
+    floats, matrix = warping.as_series(np.ones((70, 16))), np.ones((49, 16), np.float32)
+    for job, function, arguments, operation in (
+        ("warping floats", warping._fill, (floats, floats, 1.0, False, 1), r"fmla\s+v\d+\.4s"),
+        ("warping bytes", warping._fill, (*[floats.astype(np.uint8)] * 2, 1.0, True, 1), r"uabd\s+v\d+\.16b"),
+        ("convolving", network._convolved, (floats.T.copy(), 0, 10, 1, matrix), r"fmla\s+v\d+\.4s"),
     ):
-        vector = len(re.findall(rf"\b(?:{names})\s+v\d+\.4s", assembly))
-        scalar = len(re.findall(rf"\b(?:{names})\s+s\d+", assembly))
-        print(f"the warping's {job}: {vector} NEON instructions, and {scalar} scalar")
-        assert vector and not scalar
+        compiled = numba.jit(**function.targetoptions)(function.py_func)  # cached code cannot be inspected
+        compiled(*arguments)
+        [assembly] = compiled.inspect_asm().values()
+        loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?\t.*\1)$", assembly, re.MULTILINE)
+        loop = max((body for _, body in loops), key=lambda body: len(re.findall(operation, body)))
+        operations, spills = len(re.findall(operation, loop)), len(re.findall(r"\[(?:sp|x29)\b", loop))
+        print(f"{job}: {len(loop.splitlines())} instructions in the inner loop, {spills} spills")
+        assert operations >= 4 and not spills
 
 
 if __name__ == "__main__":

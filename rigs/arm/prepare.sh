@@ -38,7 +38,7 @@ ln -s -t "$arm/site/penward" "$checkout"/{drivers,edge,models}
 cat >"$arm/python" <<END
 #!/bin/sh
 export PYTHONHOME="$arm/root/usr" PYTHONPATH="$arm/site" NUMBA_CACHE_DIR="$arm/numba" OPENBLAS_NUM_THREADS=1
-exec "$arm/qemu/usr/bin/qemu-aarch64-static" -cpu cortex-a72 -L "$arm/root" -0 "$arm/python" \\
+exec \${QEMU:-"$arm/qemu/usr/bin/qemu-aarch64-static"} -cpu cortex-a72 -L "$arm/root" -0 "$arm/python" \\
     "$arm/root/usr/bin/$version" "\$@"
 END
 chmod +x "$arm/python"
