@@ -24,7 +24,7 @@ from penward.models.evaluation.plots import write_pictures
 from penward.models.evaluation.profile import pad_profile
 from penward.models.evaluation.rates import error_rate
 from penward.models.evaluation.report import DetCurves, Report
-from penward.models.evaluation.sales import Till, run_sales, summarise_sales
+from penward.models.evaluation.sales import SimulatedTill, run_sales, summarise_sales
 from penward.models.evaluation.scoring import Refused, Scored, score_enrolment
 from penward.models.evaluation.tatarchuk import terminal_error
 from penward.models.synthesis.pads import rounded
@@ -270,7 +270,7 @@ def returns(study: Study) -> None:
     """A forger comes twenty times, and the customer never does."""
 
     def accepted(case: Case) -> dict[str, list[bool]]:
-        fixed, default, eager = case.model(), Till(case.model()), Till(case.model())
+        fixed, default, eager = case.model(), SimulatedTill(case.model()), SimulatedTill(case.model())
         ways: dict[str, list[bool]] = {"nothing": [], "clear accepts, as shipped": [], "every accept": []}
         for ink in case.tried("skilled", study.padded):
             outcomes = [fixed.verify(ink).outcome == "accept", default.visit([ink]) is not None]

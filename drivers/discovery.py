@@ -34,7 +34,7 @@ FREE_THE_STU = (
 )
 
 
-class Pad(msgspec.Struct, frozen=True):
+class FoundDevice(msgspec.Struct, frozen=True):
     """A device, or a serial port that may have a pad on it. `fault` says why it cannot be read."""
 
     name: str
@@ -46,18 +46,18 @@ class Pad(msgspec.Struct, frozen=True):
     fix: str | None = None
 
 
-def list_pads(root: Path = ROOT) -> list[Pad]:
+def list_pads(root: Path = ROOT) -> list[FoundDevice]:
     """One entry a device, with the best driver for it."""
     nodes, others = _nodes(root)
     return [*map(_readable_or_not, _best_of_each(nodes)), *_without_drivers(nodes, others, root)]
 
 
-def list_other_hid_devices(root: Path = ROOT) -> list[Pad]:
+def list_other_hid_devices(root: Path = ROOT) -> list[FoundDevice]:
     """Those of which no part is read by any driver."""
     nodes, others = _nodes(root)
     readable = {node.ids for node in nodes}
     return [
-        Pad(node.name, node.kind, _usb_id(node.ids), path=str(node.path))
+        FoundDevice(node.name, node.kind, _usb_id(node.ids), path=str(node.path))
         for node in others
         if node.ids not in readable
     ]
@@ -121,7 +121,7 @@ def _driver_of(path: str, nodes: list[Node]) -> DriverName:
     raise PadError(f"there is no USB pad at {path}", fix)
 
 
-def _why_none(settings: PadSettings, nodes: list[Node], unreadable: list[Pad]) -> PadError:
+def _why_none(settings: PadSettings, nodes: list[Node], unreadable: list[FoundDevice]) -> PadError:
     if settings.driver in SERIAL_DRIVERS:
         return PadError("no serial port is named", "set path under [pad] to one that `penward devices` lists")
     for pad in unreadable:
@@ -141,7 +141,7 @@ def _best_of_each(nodes: list[Node]) -> list[Node]:
     return list(best.values())
 
 
-def _readable_or_not(node: Node) -> Pad:
+def _readable_or_not(node: Node) -> FoundDevice:
     error = None
     if is_stu(*node.ids) and node.ids[1] == STU_541:
         error = PadError(*TLS_ONLY)
@@ -150,10 +150,10 @@ def _readable_or_not(node: Node) -> Pad:
     elif not os.access(node.path, os.R_OK | os.W_OK):
         error = no_permission(str(node.path))
     fault, fix = (error.fault, error.fix) if error else (None, None)
-    return Pad(node.name, node.kind, _usb_id(node.ids), node.driver, str(node.path), fault, fix)
+    return FoundDevice(node.name, node.kind, _usb_id(node.ids), node.driver, str(node.path), fault, fix)
 
 
-def _without_drivers(nodes: list[Node], others: list[Node], root: Path) -> list[Pad]:
+def _without_drivers(nodes: list[Node], others: list[Node], root: Path) -> list[FoundDevice]:
     pads = []
     for ids, product in attached_devices(root).items():
         maker = UNPUBLISHED_PROTOCOLS.get(ids[0]) or TABLET_MAKERS.get(ids[0])
@@ -171,7 +171,9 @@ def _without_drivers(nodes: list[Node], others: list[Node], root: Path) -> list[
                 fix += f", or help to add this one by sending what {commands} saves"
         else:
             fix = "see what `dmesg` says when it is plugged in: it may need a newer kernel"
-        pads.append(Pad(name, "pen", _usb_id(ids), path=paths[0] if paths else None, fault=fault, fix=fix))
+        pads.append(
+            FoundDevice(name, "pen", _usb_id(ids), path=paths[0] if paths else None, fault=fault, fix=fix)
+        )
     return pads
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from penward.models import features
 from penward.models.errors import DatasetError
 from penward.models.evaluation.bae_report import CURVE_SIZES, Attempt, Results, bae_report
-from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.evaluation.dataset import Dataset, DatasetWriter
 from penward.models.evaluation.draws import FEWER_REFERENCES, Enrolment, Trial, generator, pick, with_enough
 from penward.models.evaluation.parallel import map_jobs
 from penward.models.evaluation.report import Report
@@ -69,7 +69,7 @@ def evaluate_bae(
     return bae_report(title, Results([case.enrolment for case in cases], attempts), notes)
 
 
-def _cases(writers: Sequence[Writer], draw: int, seed: int, count: int) -> list[_Case]:
+def _cases(writers: Sequence[DatasetWriter], draw: int, seed: int, count: int) -> list[_Case]:
     streams = [generator(seed, draw, writer) for writer in writers]
     references = [pick(rng, writer.genuine, count) for rng, writer in zip(streams, writers, strict=True)]
     spare = [sorted({*writer.genuine} - {*used}) for writer, used in zip(writers, references, strict=True)]

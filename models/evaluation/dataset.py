@@ -30,7 +30,7 @@ _LAYOUTS = "give SVC2004's files (U1S1.TXT or USER1_1.txt), or <writer>/genuine/
 
 
 @dataclass(frozen=True)
-class Writer:
+class DatasetWriter:
     """Indices into `Dataset.signatures`, as signed. The first `first_visit` genuine are one visit."""
 
     name: str
@@ -45,7 +45,7 @@ class Dataset:
 
     name: str
     signatures: tuple[Signature, ...]
-    writers: tuple[Writer, ...]
+    writers: tuple[DatasetWriter, ...]
     ignored: tuple[str, ...] = ()
 
     @classmethod
@@ -60,12 +60,12 @@ class Dataset:
             return tuple(range(len(signatures) - len(added), len(signatures)))
 
         listed = tuple(
-            Writer(writer, indexed(genuine), indexed(forgeries), len(genuine) // 2)
+            DatasetWriter(writer, indexed(genuine), indexed(forgeries), len(genuine) // 2)
             for writer, (genuine, forgeries) in writers.items()
         )
         return cls(name, tuple(signatures), listed)
 
-    def only(self, writers: Iterable[Writer]) -> "Dataset":
+    def only(self, writers: Iterable[DatasetWriter]) -> "Dataset":
         """Some of the writers, such as one fold. Signatures keep their indices."""
         return replace(self, writers=tuple(writers))
 
@@ -173,7 +173,7 @@ def _parse(file: _File, open_file: Callable[[str], IO[bytes]]) -> Signature:
     return signature
 
 
-def _writers(places: Iterable[_Place], dataset_name: str) -> tuple[Writer, ...]:
+def _writers(places: Iterable[_Place], dataset_name: str) -> tuple[DatasetWriter, ...]:
     by_writer: dict[PurePosixPath, list[tuple[int, _Place]]] = defaultdict(list)
     for index, place in enumerate(places):
         by_writer[place.writer].append((index, place))
@@ -185,7 +185,7 @@ def _writers(places: Iterable[_Place], dataset_name: str) -> tuple[Writer, ...]:
         numbers = [place.number for _, place in own if place.number is not None]
         first_visit = sum(number <= _SVC_FIRST_VISIT for number in numbers) if numbers else len(genuine) // 2
         label = path.name if namesakes[path.name] == 1 else str(path)
-        writers.append(Writer(_printable(label or dataset_name), genuine, forgeries, first_visit))
+        writers.append(DatasetWriter(_printable(label or dataset_name), genuine, forgeries, first_visit))
     return tuple(writers)
 
 

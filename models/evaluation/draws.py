@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from penward.models.errors import DatasetError
-from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.evaluation.dataset import Dataset, DatasetWriter
 from penward.models.signature import Signature
 
 FieldProtocol = Literal["later-visit", "any-visit", "ageing"]
@@ -43,7 +43,7 @@ class Enrolment:
         return [pool[at] for at in self.references], [pool[at] for at in self.forgeries]
 
 
-def generator(seed: int, draw: int, writer: Writer) -> np.random.Generator:
+def generator(seed: int, draw: int, writer: DatasetWriter) -> np.random.Generator:
     """Seeded by name, so that a writer gets the same references in a fold as in the whole set."""
     return np.random.default_rng([seed, draw, zlib.crc32(writer.name.encode())])
 
@@ -89,7 +89,7 @@ def draw_enrolments(
 
 def _enrolment(
     dataset: Dataset,
-    writer: Writer,
+    writer: DatasetWriter,
     protocol: FieldProtocol,
     draw: int,
     rng: np.random.Generator,
@@ -119,7 +119,7 @@ def _enrolment(
     )
 
 
-def _random_forgeries(dataset: Dataset, writer: Writer, rng: np.random.Generator) -> list[int]:
+def _random_forgeries(dataset: Dataset, writer: DatasetWriter, rng: np.random.Generator) -> list[int]:
     """Genuine signatures of others, from as many different writers as there are."""
     some = rng.choice(len(dataset.writers), min(len(dataset.writers), 2 * RANDOM_FORGERIES), replace=False)
     piles = [

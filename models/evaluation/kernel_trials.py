@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from penward.models.evaluation.dataset import Writer
+from penward.models.evaluation.dataset import DatasetWriter
 from penward.models.evaluation.distances import Distances, pairs
 from penward.models.evaluation.draws import Enrolment, Trial, generator, pick
 from penward.models.evaluation.parallel import map_jobs
@@ -56,7 +56,7 @@ class Tested:
     thresholds: dict[str, float]
 
 
-def split(writers: Sequence[Writer], seed: int, draw: int) -> tuple[list[int], list[Enrolment]]:
+def split(writers: Sequence[DatasetWriter], seed: int, draw: int) -> tuple[list[int], list[Enrolment]]:
     """The training objects, writer by writer with the genuine first, and each writer's trials."""
     streams = [generator(seed, draw, writer) for writer in writers]
     training = [

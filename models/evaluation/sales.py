@@ -22,7 +22,7 @@ FORGERS_TRIES, CUSTOMERS_TRIES = 4, 2
 _FIGURES = {"referred": "Referred to staff", "forger_in": "Forger in", "signed_again": "Signed again"}
 
 
-class Till:
+class SimulatedTill:
     """One writer at a terminal with default settings. It holds state; every rule is the model's."""
 
     def __init__(self, enrolled: WriterModel) -> None:
@@ -62,7 +62,7 @@ def run_sales(enrolment: Enrolment, signatures: Sequence[Signature], model: Writ
         [signatures[at] for at in sorted(trial.signature for trial in enrolment.trials if trial.kind == kind)]
         for kind in ("genuine", "skilled")
     )
-    till, visits = Till(model), Visits(enrolment.writer, [], [], [])
+    till, visits = SimulatedTill(model), Visits(enrolment.writer, [], [], [])
     for turn, start in enumerate(range(0, len(genuine), CUSTOMERS_TRIES)):
         if tries := forged[FORGERS_TRIES * turn :][:FORGERS_TRIES]:
             visits.forger_in.append(till.visit(tries) is not None)

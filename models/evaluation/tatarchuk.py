@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from penward.models.errors import DatasetError
-from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.evaluation.dataset import Dataset, DatasetWriter
 from penward.models.evaluation.distances import Distances
 from penward.models.evaluation.draws import KINDS
 from penward.models.evaluation.kernel_trials import (
@@ -141,11 +141,11 @@ def terminal_error(outcomes: Sequence[Scored | Refused]) -> Rate:
     return _error(Scores.of([each.enrolment for each in outcomes], margins))
 
 
-def _all_of(writer: Writer) -> tuple[int, ...]:
+def _all_of(writer: DatasetWriter) -> tuple[int, ...]:
     return writer.genuine + writer.forgeries
 
 
-def _with_enough(dataset: Dataset) -> tuple[list[Writer], list[str]]:
+def _with_enough(dataset: Dataset) -> tuple[list[DatasetWriter], list[str]]:
     need = f"{TRAINING + 1} genuine signatures and {TRAINING + 1} forgeries"
     writers = [w for w in dataset.writers if min(len(w.genuine), len(w.forgeries)) > TRAINING]
     if len(writers) < 2:

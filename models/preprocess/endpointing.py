@@ -40,7 +40,7 @@ class Patience(NamedTuple):
 PATIENCE = Patience()
 
 
-class Progress(NamedTuple):
+class Completeness(NamedTuple):
     """The ink so far against the references."""
 
     opening_ratio: float  # the distance of a whole reference over that of its best opening
@@ -72,7 +72,7 @@ class ClosingHabit:
             final_pause_s=float(pauses[remaining < _FINAL_TOUCH_S].max(initial=0)),
         )
 
-    def progress(self, ink_so_far: Signature) -> Progress:
+    def progress(self, ink_so_far: Signature) -> Completeness:
         ink = _Ink.of(ink_so_far)
         movement = ink.movement(1)
         ratios = []
@@ -80,9 +80,9 @@ class ClosingHabit:
             *parts, whole = (_distance(movement, opening) for opening in openings)
             ratios.append(whole / min(parts))
         strokes = len(ink.pauses) + 1
-        return Progress(median(ratios), float(ink.clock[-1]) / self.ink_s, strokes < self.fewest_strokes)
+        return Completeness(median(ratios), float(ink.clock[-1]) / self.ink_s, strokes < self.fewest_strokes)
 
-    def wait(self, progress: Progress, patience: Patience = PATIENCE) -> float:
+    def wait(self, progress: Completeness, patience: Patience = PATIENCE) -> float:
         doubt = max(
             (progress.opening_ratio - 1) / (patience.sure_ratio - 1),
             2 * (1 - progress.ink_share / patience.usual_share),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.evaluation.dataset import Dataset, DatasetWriter
 from penward.models.evaluation.folds import FOLDS, held_out
 from penward.models.evaluation.parallel import map_jobs
 from penward.models.evaluation.profile import checksum, pad_profile
@@ -34,7 +34,7 @@ def train_all(dataset: Dataset) -> tuple[Weights, list[Weights]]:
     return replace(whole, calibration=calibrate(trials)), folds
 
 
-def _fitted(dataset: Dataset, writers: Sequence[Writer], seed: int) -> Weights:
+def _fitted(dataset: Dataset, writers: Sequence[DatasetWriter], seed: int) -> Weights:
     hands = [Hand.of(dataset, writer) for writer in writers]
     networks = {name: train_network(hands, name, (seed, at)) for at, name in enumerate(INPUTS)}
     kernels = list((KERNELS | learned_kernels(networks)).values())

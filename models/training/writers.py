@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penward.models.evaluation.dataset import Dataset, Writer
+from penward.models.evaluation.dataset import Dataset, DatasetWriter
 from penward.models.preprocess.alignment import Aligner, most_typical
 from penward.models.signature import Signature
 from penward.models.synthesis.lognormal import posed
@@ -20,7 +20,7 @@ class Hand(NamedTuple):
     forgeries: list[Signature]
 
     @classmethod
-    def of(cls, dataset: Dataset, writer: Writer) -> "Hand":
+    def of(cls, dataset: Dataset, writer: DatasetWriter) -> "Hand":
         genuine = [dataset.signatures[index] for index in writer.genuine]
         aligner = Aligner(genuine[most_typical(genuine)])
         genuine = list(map(aligner.aligned, genuine))

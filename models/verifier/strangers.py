@@ -43,14 +43,14 @@ _UNRELATED = ("the signatures are too unlike each other to keep strangers out", 
 _GENERIC = ("the signature is a plain pattern that a stranger could draw", "sign with a full name")
 
 
-class Model(Protocol):
+class Verifier(Protocol):
     @property
     def references(self) -> Sequence[Signature]: ...
 
     def verify(self, signature: Signature, level: Level) -> Verdict: ...
 
 
-def check_against_strangers(model: Model) -> None:
+def check_against_strangers(model: Verifier) -> None:
     """Raise EnrolmentError, with advice, if strangers would get in. The same model gets the same answer.
 
     `enrol` calls this last, on the finished model, and lets the error through. Do not call it when a stored

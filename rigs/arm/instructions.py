@@ -46,7 +46,7 @@ def count() -> None:
     means = [int(each) / len(cases) for each in counts[-len(JOBS) :]]
     for job, mean in zip(JOBS, means, strict=True):
         print(
-            f"{job}: {mean / 1e6:.2f} million instructions; the peer takes {means[1] / mean:.1f} times as many"
+            f"{job}: {mean / 1e6:.2f} million instructions. The peer has {means[1] / mean:.1f} times as many"
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from penward.models import MOST_UPDATES, TemplateUpdate, Verdict
 from penward.models.evaluation.draws import draw_enrolments
-from penward.models.evaluation.sales import Till, run_sales, summarise_sales
+from penward.models.evaluation.sales import SimulatedTill, run_sales, summarise_sales
 from tests.models.evaluation.test_field import dataset_of, lines
 
 
@@ -45,7 +45,7 @@ def test_a_forger_has_four_tries_and_the_customer_two_and_then_staff():
 
 
 def test_a_till_holds_only_the_latest_updates():
-    till = Till(WideEnough())
+    till = SimulatedTill(WideEnough())
     for signature in lines(range(60, 90)):
         till.visit([signature])
     assert [each.ink[0] for each in till.model.updates] == list(range(90 - MOST_UPDATES, 90))

@@ -8,7 +8,7 @@ import pytest
 from penward.models import enrol
 from penward.models.errors import DatasetError
 from penward.models.evaluation import tatarchuk
-from penward.models.evaluation.dataset import Dataset, Writer, load_dataset
+from penward.models.evaluation.dataset import Dataset, DatasetWriter, load_dataset
 from penward.models.evaluation.distances import Distances, pairs
 from penward.models.evaluation.kernel_trials import run_draw, split
 from penward.models.evaluation.tatarchuk import evaluate_tatarchuk
@@ -30,7 +30,9 @@ def synthetic():
 
 def test_the_split_has_the_papers_numbers_and_tests_no_training_signature():
     numbers = np.arange(1600).reshape(40, 2, 20).tolist()
-    writers = [Writer(f"U{at}", tuple(own), tuple(forged), 10) for at, (own, forged) in enumerate(numbers)]
+    writers = [
+        DatasetWriter(f"U{at}", tuple(own), tuple(forged), 10) for at, (own, forged) in enumerate(numbers)
+    ]
     training, enrolments = split(writers, seed=0, draw=0)
     assert len(set(training)) == 400
     assert training != split(writers, seed=0, draw=1)[0]
