@@ -1,4 +1,4 @@
-"""The example in docs/security.md, which checks a decision in another language."""
+"""The example in docs/evidence.md, which checks a decision in another language."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import pytest
 
 from tests.system.rig import DOT
 
-PAGE = Path(__file__).parents[3] / "docs" / "security.md"
+PAGE = Path(__file__).parents[3] / "docs" / "evidence.md"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
