@@ -142,8 +142,8 @@ def _by_size(folder: Path, port: int) -> Iterator[Row]:
 
 
 def _longest(terminal: Terminal, till: TimingTill) -> Iterator[Row]:
-    """First in the daemon's life, so that the peak is this request's."""
     pid = terminal.process.pid
+    Path(f"/proc/{pid}/clear_refs").write_text("5")  # forgets the peak, which was at the start
     [longest] = _queries(1, MAX_DURATION_S, MAX_POINTS / MAX_DURATION_S)
     before_mb = memory_mb(pid)
     for duration_s, references in ((3, 5), (max(DURATIONS_S), max(REFERENCES))):

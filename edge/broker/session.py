@@ -137,9 +137,7 @@ class Session:
 
     def subscribe(self, topics: str) -> None:
         if self.v5:
-            # No echo of what this client publishes, which MQTT lets a shared subscription not ask for.
-            no_echo = not topics.startswith("$share/")
-            live_only = SubscribeOptions(self.limits.qos, no_echo, retainAsPublished=True, retainHandling=2)
+            live_only = SubscribeOptions(qos=self.limits.qos, retainAsPublished=True, retainHandling=2)
             self._client.subscribe(topics, options=live_only)
         else:
             self._client.subscribe(topics, self.limits.qos)

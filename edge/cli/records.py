@@ -102,7 +102,7 @@ def status(as_json: bool) -> None:
 
 def all_names(terminal: Connection) -> tuple[list[str], dict[str, dict[str, Any]]]:
     """Every name, and the standing of each writer for whom it may not be the usual one."""
-    names, unusual, after = [], {}, 0
+    names, unusual, after = list[str](), dict[str, dict[str, Any]](), 0
     while after is not None:
         page = terminal.ask("names", after=after)
         names += page["names"]

@@ -158,7 +158,7 @@ class _NameIndex:
     def names(self, after: int, limit: int) -> tuple[msgspec.Raw, int | None]:
         first = bisect_right(self._ids, after)
         end = min(first + limit, len(self._ids))
-        listed = self._json[self._json_starts[first] : self._json_starts[end]].rstrip(b", ")
+        listed = bytes(self._json[self._json_starts[first] : self._json_starts[end]]).rstrip(b", ")
         return msgspec.Raw(b"[%b]" % listed), self._ids[end - 1] if end < len(self._ids) else None
 
     def search(self, words: list[bytes], after: int, limit: int) -> list[int]:

@@ -5,12 +5,11 @@ re-timed in any way, and the rhythm one that was bent, trimmed or padded. Neithe
 Release 0.1.0 stored the shape alone. A sketch can be drawn, so keep it as secret as ink.
 """
 
+import operator
 from collections.abc import Sequence
 
-import numpy as np
-
 from penward.models.replay import rhythm, shape
-from penward.models.signature import Floats, Signature
+from penward.models.signature import Signature
 
 SKETCH_BYTES = shape.RECORD_BYTES + rhythm.RECORD_BYTES
 # A copy is under any one of these. benchmarks/replays.py derives them from the closest genuine pairs.
@@ -25,10 +24,10 @@ def sketch(signature: Signature) -> bytes:
 def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
     """Whether a sketch is one of the others, even if moved, re-timed, bent, trimmed, padded or jittered."""
     # Measuring comes first, so that warming up on a sketch and itself compiles all of it.
-    return bool((least_distances(sketch, others) < list(CUT_OFFS.values())).any()) or sketch in others
+    return any(map(operator.lt, least_distances(sketch, others), CUT_OFFS.values())) or sketch in others
 
 
-def least_distances(sketch: bytes, others: Sequence[bytes]) -> Floats:
+def least_distances(sketch: bytes, others: Sequence[bytes]) -> list[float]:
     """How close the closest of the others comes, by each measure of `CUT_OFFS`. Infinite if none is near."""
     own_shape, own_rhythm = sketch[: shape.RECORD_BYTES], sketch[shape.RECORD_BYTES :]
     shapes, rhythms, unscreened = [], [], []
@@ -41,4 +40,4 @@ def least_distances(sketch: bytes, others: Sequence[bytes]) -> Floats:
     candidates = rhythm.shortlist(own_rhythm, rhythms)
     likeliest = {*shape.shortlist(own_shape, shapes), *(candidate.number for candidate in candidates)}
     by_shape = shape.least_distance(own_shape, unscreened + [shapes[number] for number in likeliest])
-    return np.append(by_shape, rhythm.least_distances(own_rhythm, rhythms, candidates))
+    return [by_shape, *rhythm.least_distances(own_rhythm, rhythms, candidates)]

@@ -7,10 +7,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from penward.models.numeric.jit import compiled
 from penward.models.preprocess.outline import Points
 from penward.models.signature import Floats
+
+Singles = NDArray[np.float32]
 
 # Stiffnesses of the clock that maps one record's steps to the other's, for steps of a second.
 EVEN = 1e3  # a straight line
@@ -22,6 +25,7 @@ _OUTLYING = 0.1  # a squared gap at which a step counts for half, so that a mark
 _TONES = 2  # a ripple on each axis
 _HIGHEST_HZ = 11.0  # the model rejects most copies with a faster ripple
 _BINS_PER_CYCLE = 2.5  # fine enough for a parabola to find the peak between them
+_BIN_RUN = 32  # bins that the compiler takes at once
 _SLOWEST = 0.03  # a speed below which a pad's rounding hides any detail
 _TINY = 1e-9
 
@@ -100,11 +104,18 @@ def resampled(velocity: Points, places: Floats) -> tuple[Points, Points]:
         place = min(max(places[step] + 3, 1.0), len(velocity) + 4.0) if math.isfinite(places[step]) else 1.0
         index = int(place)
         a, b, c, d = padded[index - 1], padded[index], padded[index + 1], padded[index + 2]
-        share = place - index
-        first, second, third = (c - a) * 0.5, a - 2.5 * b + 2 * c - 0.5 * d, 1.5 * (b - c) + 0.5 * (d - a)
-        values[step] = b + share * (first + share * (second + share * third))
-        slopes[step] = first + share * (2 * second + 3 * share * third)
+        x, x_slope = _spline(a.real, b.real, c.real, d.real, place - index)
+        y, y_slope = _spline(a.imag, b.imag, c.imag, d.imag, place - index)
+        values[step], slopes[step] = complex(x, y), complex(x_slope, y_slope)
     return values, slopes
+
+
+@compiled
+def _spline(a: float, b: float, c: float, d: float, share: float) -> tuple[float, float]:
+    """One axis at a time, as numba multiplies a complex number by a real one as if both were complex."""
+    first, second, third = (c - a) * 0.5, a - 2.5 * b + 2 * c - 0.5 * d, 1.5 * (b - c) + 0.5 * (d - a)
+    value = b + share * (first + share * (second + share * third))
+    return value, first + share * (2 * second + 3 * share * third)
 
 
 @compiled
@@ -166,25 +177,16 @@ def _ripple(gaps: Points, inked: Floats, step_s: float) -> Points:
     pitch = 2 * math.pi / (_BINS_PER_CYCLE * count)
     bins = int(2 * math.pi * min(_HIGHEST_HZ * step_s, 1 / 3) / pitch) + 3  # three steps a cycle at least
     ripple = np.zeros(count, np.complex128)
-    state, factors = np.empty((4, bins), np.float32), np.empty(bins, np.float32)
-    powers, wave = np.empty(bins), np.empty(count, np.complex128)
+    factors, wave = np.zeros(-(-bins // _BIN_RUN) * _BIN_RUN, np.float32), np.empty(count, np.complex128)
+    left, rest = np.zeros((2, count + -count % 4), np.float32), -count % 4  # leading zeros change no power
     for at in range(bins):
         factors[at] = 2 * math.cos(pitch * at)
     for _ in range(_TONES):
-        state[:] = 0  # Goertzel's recurrence, for x and y
         for step in range(count):
-            left = (gaps[step] - ripple[step]) * inked[step]
-            x, y, old, new = np.float32(left.real), np.float32(left.imag), step & 1, 1 - (step & 1)
-            for at in range(bins):
-                state[new, at] = x + factors[at] * state[old, at] - state[new, at]
-            for at in range(bins):
-                state[2 + new, at] = y + factors[at] * state[2 + old, at] - state[2 + new, at]
-        for at in range(bins):
-            powers[at] = 0
-            for row in (0, 2):
-                a, b = float(state[row, at]), float(state[row + 1, at])
-                powers[at] += a * a + b * b - factors[at] * a * b
-        peak = int(powers[1:-1].argmax()) + 1
+            gap = gaps[step] - ripple[step]
+            left[0, rest + step], left[1, rest + step] = gap.real * inked[step], gap.imag * inked[step]
+        powers = _spectrum(left, factors)
+        peak = int(powers[1 : bins - 1].argmax()) + 1
         low, top, high = powers[peak - 1], powers[peak], powers[peak + 1]
         angle = pitch * (peak + min(max(0.5 * (high - low) / (2 * top - low - high + _TINY), -0.5), 0.5))
         turn, phase = complex(math.cos(angle), math.sin(angle)), 1 + 0j
@@ -194,6 +196,25 @@ def _ripple(gaps: Points, inked: Floats, step_s: float) -> Points:
         for step in range(count):
             ripple[step] += forward * wave[step] + backward * wave[step].conjugate()
     return ripple
+
+
+@compiled
+def _spectrum(axes: Singles, factors: Singles) -> Floats:
+    """Goertzel's recurrence, four steps to a pass. `factors` are twice the cosines of the bins' angles."""
+    powers = np.zeros(len(factors))
+    for axis in range(len(axes)):
+        older, newer = np.zeros_like(factors), np.zeros_like(factors)
+        for step in range(0, axes.shape[1], 4):
+            p, q, r, s = axes[axis, step], axes[axis, step + 1], axes[axis, step + 2], axes[axis, step + 3]
+            for at in range(len(factors)):
+                first = p + factors[at] * newer[at] - older[at]
+                second = q + factors[at] * first - newer[at]
+                older[at] = third = r + factors[at] * second - first
+                newer[at] = s + factors[at] * third - second
+        for at in range(len(factors)):
+            a, b = float(older[at]), float(newer[at])
+            powers[at] += a * a + b * b - factors[at] * a * b
+    return powers
 
 
 @compiled

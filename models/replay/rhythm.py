@@ -7,6 +7,7 @@ peaks of the speed where they were.
 """
 
 import math
+import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,17 +17,19 @@ from numpy.typing import NDArray
 from penward.models.numeric.jit import compiled
 from penward.models.preprocess.outline import Points
 from penward.models.replay import fitting
+from penward.models.replay.fitting import Singles
 from penward.models.signature import Flags, Floats, Signature
 
 Codes = NDArray[np.int8]  # x and y of the velocity at each step, scaled to the square root of the speed
-Singles = NDArray[np.float32]
 
 _STEPS = 206  # as many as fit beside the shape in a sketch of 900 bytes
-_RECORD = np.dtype([("step_s", "<f4"), ("codes", "i1", (_STEPS, 2))])
-RECORD_BYTES = _RECORD.itemsize
+_HEAD = struct.Struct("<f")  # a record begins with the seconds in a step, and its codes follow
+RECORD_BYTES = _HEAD.size + 2 * _STEPS
 _STEP_S = 0.01  # a pad's usual period. Ink that lasts over two seconds takes longer steps
 _LONGEST_LIFT_S = 2.0  # few writers pause for longer, and a longer pause would only use up steps
 _BLUR = 3  # steps by which a record outlasts the ink
+# What each quarter of a step gives to the step before it, its own, and the next two.
+_SHARES = np.array([[math.exp(-(((part + 0.5) / 4 - at) ** 2)) for at in range(-1, 3)] for part in range(4)])
 
 # The rough alignment places an anchor, about one for each movement, at this many steps from the last.
 _SPACING = 10
@@ -60,35 +63,35 @@ class Candidate(NamedTuple):
 
 def record(signature: Signature) -> bytes:
     """`RECORD_BYTES` bytes. The format is stored, so it must not change."""
-    return np.array(_recorded(signature.t, signature.x, signature.y, signature.contact), _RECORD).tobytes()
+    step_s, codes = _recorded(signature.t, signature.x, signature.y, signature.contact)
+    return _HEAD.pack(step_s) + codes.tobytes()
 
 
 def shortlist(own: bytes, others: Sequence[bytes]) -> list[Candidate]:
     """The few of the others that are likeliest to be the original."""
     if not others:
         return []
-    records = np.frombuffer(b"".join([own, *others]), _RECORD)
-    gains, paces = _screened(records["step_s"].astype(np.float64), records["codes"].copy())
-    gains[1] /= _STRETCH_PROOF
-    ranking = np.argsort(-gains.max(axis=0), kind="stable")[:_SHORTLIST].tolist()
-    return [
-        Candidate(number, paces[gains[:, number].argmax(), number], number == ranking[0])
-        for number in ranking
-    ]
+    records = [own, *others]
+    steps_s = np.array([_HEAD.unpack_from(each)[0] for each in records])
+    codes = np.ndarray((len(records), _STEPS, 2), np.int8, b"".join([each[_HEAD.size :] for each in records]))
+    gains, paces = _screened(steps_s, codes).tolist()
+    ranking = sorted(range(len(others)), key=gains.__getitem__, reverse=True)[:_SHORTLIST]
+    return [Candidate(number, paces[number], number == ranking[0]) for number in ranking]
 
 
-def least_distances(own: bytes, others: Sequence[bytes], candidates: Sequence[Candidate]) -> Floats:
+def least_distances(own: bytes, others: Sequence[bytes], candidates: Sequence[Candidate]) -> list[float]:
     """The least of each of four measures among the candidates. Infinite if none is near.
 
     Each measure is a product of misfits that one kind of disguise leaves small, and shrinks with the seconds
     that matched. The powers are the halves and quarters that best separate such copies from genuine pairs.
     """
     if not candidates:
-        return np.full(4, math.inf)
+        return [math.inf] * 4
     step_s, codes = _opened(own)
+    velocity = _velocity(codes)
     same_pace = bent = even_pace = drifting_pace = math.inf
     for candidate in candidates:
-        for stiffness, fit, seconds in _fits(step_s, codes, others[candidate.number], candidate):
+        for stiffness, fit, seconds in _fits(step_s, codes, velocity, others[candidate.number], candidate):
             if stiffness == fitting.EVEN:
                 same_pace = min(same_pace, fit.velocity * fit.off_pace_ms / seconds**1.5)
                 # A ripple in space alters the velocity's detail far more than it does the speed.
@@ -96,20 +99,20 @@ def least_distances(own: bytes, others: Sequence[bytes], candidates: Sequence[Ca
                 even_pace = min(even_pace, fit.velocity * math.sqrt(fit.off_clock_ms) / seconds)
             else:
                 drifting_pace = min(drifting_pace, fit.velocity * fit.speed * fit.off_clock_ms / seconds**0.5)
-    plainness = _LEAST_IRREGULAR / fitting.irregular_share(_velocity(codes), step_s)
+    plainness = _LEAST_IRREGULAR / fitting.irregular_share(velocity, step_s)
     caution = math.pow(max(plainness, 1), _PLAINNESS_POWER)
-    return np.array([caution * least for least in (same_pace, bent, even_pace, drifting_pace)])
+    return [caution * least for least in (same_pace, bent, even_pace, drifting_pace)]
 
 
 def _fits(
-    step_s: float, codes: Codes, other: bytes, candidate: Candidate
+    step_s: float, codes: Codes, own: Points, other: bytes, candidate: Candidate
 ) -> Iterator[tuple[float, fitting.Misfit, float]]:
     """For each clock that is tried: its stiffness, the misfit, and the seconds of evidence."""
     (their_step_s, their_codes), pace = _opened(other), candidate.pace
     first, anchors = _aligned(codes, their_codes, pace)
     if len(anchors) < _FEWEST_ANCHORS:
         return
-    own, theirs, (skipped, line) = _velocity(codes), _velocity(their_codes), _straightened(anchors)
+    theirs, (skipped, line) = _velocity(their_codes), _straightened(anchors)
     clocks = [(fitting.EVEN, first + skipped, line)] if len(line) >= _FEWEST_ANCHORS else []
     if candidate.leading:
         clocks.append((fitting.DRIFTING, first, anchors))
@@ -123,8 +126,7 @@ def _fits(
 
 
 def _opened(record: bytes) -> tuple[float, Codes]:
-    fields = np.frombuffer(record, _RECORD)
-    return float(fields["step_s"][0]), fields["codes"][0].copy()
+    return _HEAD.unpack_from(record)[0], np.ndarray((_STEPS, 2), np.int8, record, _HEAD.size)
 
 
 @compiled
@@ -152,14 +154,14 @@ def _recorded(t: Floats, x: Floats, y: Floats, contact: Flags) -> tuple[float, C
     velocity = np.zeros(_STEPS, np.complex128)
     index, before = 0, 0j
     for quarter in range(4 * _STEPS):
-        now, middle = (quarter + 1) * step_s / 4, (quarter + 0.5) / 4
+        now, middle = (quarter + 1) * step_s / 4, quarter // 4
         while index < count and clock[index + 1] < now:
             index += 1
         here = drawn[index]
         if index < count:
             here += (drawn[index + 1] - here) * ((now - clock[index]) / (clock[index + 1] - clock[index]))
-        for step in range(max(int(middle) - 1, 0), min(int(middle) + 3, _STEPS)):
-            velocity[step] += (here - before) * math.exp(-((middle - step) ** 2))
+        for step in range(max(middle - 1, 0), min(middle + 3, _STEPS)):
+            velocity[step] += (here - before) * _SHARES[quarter % 4, step - middle + 1]
         before = here
 
     codes, fastest = np.zeros((_STEPS, 2), np.int8), 1e-9
@@ -172,24 +174,26 @@ def _recorded(t: Floats, x: Floats, y: Floats, contact: Flags) -> tuple[float, C
 
 
 @compiled
-def _screened(steps_s: Floats, codes: Codes) -> tuple[Floats, Floats]:
-    """How well each later record aligns with the first, and at what pace.
+def _screened(steps_s: Floats, codes: Codes) -> Floats:
+    """Two rows: how well each later record aligns with the first, and at what pace.
 
-    Row 0 is at the pace of writing, as for a trimmed or padded copy. Row 1 stretches the record to last as
-    long as the first, as for a copy played faster or slower.
+    It is tried at the pace of writing, as for a trimmed or padded copy. Then it is stretched to last as long
+    as the first, as for a copy played faster or slower.
     """
     count, steps = _extent(codes[0])[0], _steps(codes[0])
     tables = np.zeros((2, _MOST_ANCHORS + 1, steps.shape[1] + _SPACING + _SLIP), np.float32)
-    gains, paces = np.zeros((2, len(codes) - 1)), np.ones((2, len(codes) - 1))
+    best = np.zeros((2, len(codes) - 1))
     for number in range(len(codes) - 1):
         (their_count, scale), sums = _extent(codes[number + 1]), _running_sums(codes[number + 1])
-        paces[0, number], paces[1, number] = steps_s[0] / steps_s[number + 1], their_count / count
+        paces = steps_s[0] / steps_s[number + 1], their_count / count
         for row, band in enumerate((steps.shape[1], _VECTOR_RUN)):
-            anchors = _anchors(sums, scale, paces[row, number], their_count)
+            anchors = _anchors(sums, scale, paces[row], their_count)
             shared = min(anchors.shape[1], count // _SPACING + 1)
             _, gain = _fill(anchors, steps, band, _RANKING_SLIP_COST, tables[row])
-            gains[row, number] = gain / math.sqrt(shared)
-    return gains, paces
+            gain /= math.sqrt(shared) * (_STRETCH_PROOF if row else 1.0)
+            if not row or gain > best[0, number]:
+                best[0, number], best[1, number] = gain, paces[row]
+    return best
 
 
 @compiled

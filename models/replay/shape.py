@@ -13,6 +13,7 @@ from penward.models.numeric.jit import compiled
 from penward.models.preprocess.outline import Points, outline
 from penward.models.signature import Flags, Floats, Signature
 
+Steps = NDArray[np.int8]  # records as they are stored
 Track = NDArray[np.float32]  # a record's running sums: rows of x, y and steps in the air
 
 _POINTS = 160  # about three for each sweep of the busiest signatures
@@ -37,8 +38,8 @@ def record(signature: Signature) -> bytes:
 
 def shortlist(own: bytes, others: Sequence[bytes]) -> list[int]:
     """The places of the few lines that correlate best with this one, point for point."""
-    ranking = np.argsort(-_correlations(_unpacked(own, others)), kind="stable")
-    return list(map(int, ranking[:_SHORTLIST]))
+    correlations = _correlations(_unpacked(own, others)).tolist()
+    return sorted(range(len(others)), key=correlations.__getitem__, reverse=True)[:_SHORTLIST]
 
 
 def least_distance(own: bytes, others: Sequence[bytes]) -> float:
@@ -46,8 +47,8 @@ def least_distance(own: bytes, others: Sequence[bytes]) -> float:
     return _least_distance(_unpacked(own, others))
 
 
-def _unpacked(own: bytes, others: Sequence[bytes]) -> Track:
-    return _running_sums(np.frombuffer(b"".join([own, *others]), np.int8).reshape(-1, 3, _POINTS))
+def _unpacked(own: bytes, others: Sequence[bytes]) -> Steps:
+    return np.ndarray((1 + len(others), 3, _POINTS), np.int8, b"".join([own, *others]))
 
 
 @compiled
@@ -66,7 +67,7 @@ def _packed(points: Points, inked: Flags) -> NDArray[np.int8]:
 
 
 @compiled
-def _running_sums(records: NDArray[np.int8]) -> Track:
+def _running_sums(records: Steps) -> Track:
     tracks = np.empty(records.shape, np.float32)
     for number in range(len(records)):
         for row in range(3):
@@ -78,8 +79,9 @@ def _running_sums(records: NDArray[np.int8]) -> Track:
 
 
 @compiled
-def _correlations(tracks: Track) -> Floats:
-    """The `_likeness` of each later track to the first."""
+def _correlations(records: Steps) -> Floats:
+    """The `_likeness` of each later record to the first."""
+    tracks = _running_sums(records)
     x, y = tracks[0, 0] - tracks[0, 0].mean(), tracks[0, 1] - tracks[0, 1].mean()
     correlations = np.empty(len(tracks) - 1)
     for number in range(1, len(tracks)):
@@ -102,8 +104,8 @@ def _likeness(x: Track, y: Track, u: Track, v: Track) -> float:
 
 
 @compiled
-def _least_distance(tracks: Track) -> float:
-    least = math.inf
+def _least_distance(records: Steps) -> float:
+    tracks, least = _running_sums(records), math.inf
     places = np.empty(_POINTS)
     for number in range(1, len(tracks)):
         early, early_likeness = _slip(tracks[0], tracks[number], _MOST_SLIP)

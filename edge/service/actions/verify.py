@@ -24,6 +24,8 @@ from penward.models.verifier.orientation import ORIENTATION_REASONS
 
 log = logging.getLogger(__name__)
 
+_LARGE_MODEL_BYTES = 2**15  # loaded, it takes megabytes, so it does not wait for others to share a commit
+
 
 class Verify(Signing, frozen=True, kw_only=True):
     writer: Name
@@ -50,8 +52,9 @@ async def verify(call: Call[Verify]) -> dict[str, Any]:
         while decision is None:
             judged = await _judge(call, signed, loaded)
             # From the pad, nothing may come between: a `cancel` would be answered as if it had worked.
+            at_once = request.sent is None or len(judged.loaded.stored.model) > _LARGE_MODEL_BYTES
             decision = await terminal.store.group.commit(
-                judged.loaded.writer.tag, partial(_decide, call, judged), at_once=request.sent is None
+                judged.loaded.writer.tag, partial(_decide, call, judged), at_once
             )
         pad_shows.outcome = decision["outcome"]
     terminal.metrics.count_decision(decision["outcome"], time.perf_counter() - started)
@@ -76,8 +79,6 @@ def refuse_if_barred(terminal: Terminal, name: str) -> None:
 
 
 class _Judged(NamedTuple):
-    """It holds no model, as many may wait for one commit."""
-
     loaded: templates.Loaded
     taken: signing.Taken
     level: Level | float
