@@ -38,13 +38,15 @@ class Outbox:
             return
         # Half of what may be in flight, so that a live response seldom queues behind a backlog.
         room = min(WINDOW, -(-self._broker.window // 2)) - len(self._in_flight)
+        self._more_may_wait = True
+        if room <= 0:
+            return
         try:
-            entries = self._store.journal.undelivered(self._stream, self._sent_up_to, max(room, 0))
+            entries = self._store.journal.undelivered(self._stream, self._sent_up_to, room)
         except Refusal as refusal:
             log.error("the outbox cannot be read: %s", refusal)
-            self._more_may_wait = True
             return
-        self._more_may_wait = len(entries) >= room
+        self._more_may_wait = len(entries) == room
         for entry in entries:
             if not entry.json:
                 log.error("an entry in the outbox is damaged, and is passed over: run `penward restore`")
