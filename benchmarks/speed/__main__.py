@@ -17,13 +17,13 @@ SECTIONS = (
     "http",
     "pad",
     "growth",
-    "bulk",
     "console",
     "fleet",
 )
+WHEN_NAMED = ("bulk",)  # over two minutes on both cores
 
-if unknown := set(sys.argv[1:]) - set(SECTIONS):
-    sys.exit(f"no section {', '.join(unknown)}: choose among {', '.join(SECTIONS)}")
+if unknown := set(sys.argv[1:]) - {*SECTIONS, *WHEN_NAMED}:
+    sys.exit(f"no section {', '.join(unknown)}: choose among {', '.join(SECTIONS + WHEN_NAMED)}")
 # Before anything imports numpy: Penward and its peers get one thread each.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
