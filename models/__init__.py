@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from penward.models.errors import EnrolmentError as EnrolmentError
+    from penward.models.errors import ModelFormatError as ModelFormatError
     from penward.models.errors import ModelsError as ModelsError
     from penward.models.errors import SignatureError as SignatureError
     from penward.models.errors import UnlikeError as UnlikeError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "EnrolmentError": "errors",
     "MOST_UPDATES": "verdict",
+    "ModelFormatError": "errors",
     "ModelsError": "errors",
     "Signature": "signature",
     "SignatureError": "errors",

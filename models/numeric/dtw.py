@@ -205,5 +205,5 @@ def matched_cost(a: ByteSeries, b: ByteSeries, penalty: float, slack: float) -> 
     for step in range(len(pairs)):
         i, j = np.uintp(pairs[step, 0]), np.uintp(pairs[step, 1])
         for channel in range(len(a)):
-            total += abs(np.intp(a[channel, i]) - np.intp(b[channel, j]))
+            total += int(abs(np.intp(a[channel, i]) - np.intp(b[channel, j])))
     return max(total / len(pairs), 2 * cost / (a.shape[1] + b.shape[1]) / slack)

@@ -6,6 +6,7 @@ that has learned another reference, and can be stored. Losing them changes no sc
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import msgspec
@@ -73,9 +74,9 @@ def packed_measures(references: Sequence[Reference], version: str) -> bytes:
 
 
 def unpacked_references(inks: Iterable[bytes], measures: bytes, version: str) -> dict[bytes, Reference]:
-    """Measures of another version are left out."""
+    """Measures that are missing, unreadable or of another version are made again."""
     stored: dict[bytes, _Stored] = {}
-    if measures:
+    with suppress(msgspec.DecodeError):
         its_version, rest = msgspec.msgpack.decode(measures, type=tuple[str, msgspec.Raw])
         if its_version == version:
             stored = msgspec.msgpack.decode(rest, type=dict[bytes, _Stored])

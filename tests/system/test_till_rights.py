@@ -1,6 +1,7 @@
 """`Till` against a real terminal, through Mosquitto with the shipped access list and with 0.1.0's."""
 
 import json
+import posixpath
 import re
 import shutil
 import subprocess
@@ -66,6 +67,16 @@ def test_an_administrators_answer_does_not_reach_a_till(shop):
         assert admin.ask("admin/writers", id="private")["writers"][0]["writer"] == "ada"
         checkout.ask("request/status", id="later")
         assert [body["id"] for topic, body in checkout.heard if topic.startswith("response")] == ["later"]
+
+
+@pytest.mark.parametrize("topic", ["decision", "audit", "status", "office/report", "../till-2/response"])
+def test_a_till_cannot_have_an_answer_published_as_something_else(shop, topic):
+    reply_to = posixpath.normpath(f"penward/till-1/{topic}")
+    with shop.listener("checkout-1") as checkout:
+        command = f"mosquitto_pub -V 5 -p {shop.broker.port} -u checkout-1 -P secret -q 1".split()
+        asking = ["-t", "penward/till-1/request/status", "-m", json.dumps({"id": topic})]
+        subprocess.run([*command, *asking, "-D", "publish", "response-topic", reply_to], check=True)
+        assert checkout.wait("response", id=topic)["status"] == "ok"
 
 
 def test_a_picture_is_in_the_tills_own_response_and_never_broadcast(shop):

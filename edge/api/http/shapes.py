@@ -129,6 +129,11 @@ class Status(Struct):
     time_trusted: bool
     writers: int
     undelivered: int
+    undelivered_audit: int
+    unacknowledged: int | None
+    name_clash: bool
+    broker_fault: str | None
+    upkeep_fault: str | None
     uptime_s: int
     decisions: dict[str, int]
     errors: dict[str, int]

@@ -27,7 +27,7 @@ GOODBYE_S = 1.0
 MAX_UNSENT_BYTES = 4 * 2**20  # of responses that wait for the broker to come back
 
 # No response may go to one of these, where it could pass for something else.
-_OTHER_TOPICS = frozenset({"request", "admin", "progress", "state", "status", *STREAMS})
+_OTHER_TOPICS = frozenset({"request", "admin", "progress", "state", "status", "office", *STREAMS})
 
 
 class _Reply(NamedTuple):

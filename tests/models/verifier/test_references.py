@@ -49,3 +49,7 @@ def test_measures_against_another_anchor_are_not_used():
     assert other.enrolled[0] != ada().enrolled[0]
     distances(other)
     assert distances(afresh(ada(), other.measures())) == distances(afresh(ada()))
+
+
+def test_unreadable_measures_are_made_again():
+    assert distances(afresh(ada(), b"junk")) == distances(afresh(ada()))
