@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from penward.models.errors import ModelsError
 from penward.models.numeric import simd
-from penward.models.numeric.jit import compiled
+from penward.models.numeric.jit import compiled, inlined
 
 Series = NDArray[np.float32]
 ByteSeries = NDArray[np.uint8]
@@ -101,6 +101,22 @@ def _end(a: AnySeries, b: AnySeries, kept: int) -> int:
     return int(((b.shape[1] + lane) % kept * _band(a) + row) * simd.lanes(a) + lane)
 
 
+@inlined
+def _costs(
+    rows: AnySeries, row: int, columns: AnySeries, column: int, channels: int, stride: int, absolute: bool
+) -> tuple[Any, Any, Any, Any]:
+    """Of `_BLOCK` rows against one column, in each lane."""
+    first = second = third = fourth = simd.splat(rows, 0)
+    row_size = channels * simd.lanes(rows)
+    for channel in range(channels):
+        value, at = simd.load(columns, channel * stride + column), row + channel * simd.lanes(rows)
+        first = simd.add_gap(first, simd.load(rows, at), value, absolute)
+        second = simd.add_gap(second, simd.load(rows, at + row_size), value, absolute)
+        third = simd.add_gap(third, simd.load(rows, at + 2 * row_size), value, absolute)
+        fourth = simd.add_gap(fourth, simd.load(rows, at + 3 * row_size), value, absolute)
+    return first, second, third, fourth
+
+
 @compiled
 def _fill(a: AnySeries, b: AnySeries, penalty: float, absolute: bool, kept: int) -> NDArray[Any]:
     """The table of least costs, of which the last `kept` steps remain. `penalty` is in the table's units."""
@@ -118,7 +134,7 @@ def _fill(a: AnySeries, b: AnySeries, penalty: float, absolute: bool, kept: int)
         for j in range(m):
             columns[np.uintp(channel * stride + lanes + m - 1 - j)] = b[channel, j]
 
-    size, row_size = band * lanes, channels * lanes
+    size = band * lanes
     table = _aligned(kept * size, simd.total_type(a))
     never, step = simd.highest(table), simd.splat(table, penalty)
     for place in range(0, size, lanes):
@@ -130,14 +146,9 @@ def _fill(a: AnySeries, b: AnySeries, penalty: float, absolute: bool, kept: int)
         above = simd.shifted(above, never)
         diagonal, corner = corner, above
         for row in range(0, band, _BLOCK):
-            first = second = third = fourth = simd.splat(rows, 0)
-            for channel in range(channels):
-                value = simd.load(columns, channel * stride + lanes + m - 1 - column)
-                at = row * row_size + channel * lanes
-                first = simd.add_gap(first, simd.load(rows, at), value, absolute)
-                second = simd.add_gap(second, simd.load(rows, at + row_size), value, absolute)
-                third = simd.add_gap(third, simd.load(rows, at + 2 * row_size), value, absolute)
-                fourth = simd.add_gap(fourth, simd.load(rows, at + 3 * row_size), value, absolute)
+            block = rows, row * channels * lanes, columns, lanes + m - 1 - column, channels, stride
+            # Each constant gets a loop of its own. Given a variable, arm64 works out both gaps and spills.
+            first, second, third, fourth = _costs(*block, True) if absolute else _costs(*block, False)
             at = row * lanes
             for _ in range(_BLOCK):
                 cost, beside = simd.widened(first, halvings), simd.load(table, previous + at)

@@ -57,6 +57,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def inlined(function: Function) -> Function:
+    """For part of a hot loop, which only compiled functions call."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
 def runs_from_cache(work: Callable[[], object]) -> bool:
     """Do the work, unless it comes to a function that would have to be compiled."""
 

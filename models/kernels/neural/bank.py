@@ -9,6 +9,7 @@ from penward.models.numeric.dtw import ByteSeries, matched_cost
 
 RIGIDITY = 0.15  # the cost of a non-diagonal step. The networks are trained with it, and scale to suit it
 SLACK = 1.3  # of `matched_cost`: low enough to refuse half a signature, and high enough to forgive a pause
+_RIGIDITY_STEPS = float(round(RIGIDITY / OUTPUT_STEP))
 
 _SPEED = "speed log_speed acceleration_along"
 _CURVE = "acceleration_across turning turning_size"
@@ -42,4 +43,4 @@ def _needs(inputs: str) -> tuple[str, ...]:
 
 
 def _distance(a: ByteSeries, b: ByteSeries) -> float:
-    return OUTPUT_STEP * matched_cost(a, b, round(RIGIDITY / OUTPUT_STEP, 0), SLACK)
+    return OUTPUT_STEP * matched_cost(a, b, _RIGIDITY_STEPS, SLACK)
