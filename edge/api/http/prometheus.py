@@ -49,8 +49,8 @@ class _Status(Collector):
         )
         backlog = self._terminal.store.journal.backlog()
         yield gauge("penward_undelivered", "Records that the broker has yet to take.", "stream", backlog)
-        if (waiting := status["unacknowledged"]) is not None:
-            yield GaugeMetricFamily("penward_unacknowledged", "Records that head office lacks.", waiting)
+        waiting = status["unacknowledged"] or 0
+        yield GaugeMetricFamily("penward_unacknowledged", "Records that head office lacks.", waiting)
         yield GaugeMetricFamily("penward_writers", "Writers that the terminal holds.", status["writers"])
         for part, states in (("pad", get_args(PadState)), ("broker", _BROKER_STATES)):
             present = {state: state == status[part] for state in states}
