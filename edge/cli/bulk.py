@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -51,30 +52,45 @@ class Folder(NamedTuple):
 @staff_option
 @json_option
 def enrol_all(source: Path, consent: str | None, as_json: bool) -> None:
-    """Enrol a writer from each sub-folder of a folder or zip. Those who are known already are left alone.
+    """Enrol a writer from each sub-folder of a folder or zip. The known and the erased are left out.
 
     One or two signatures become a writer's first references, and confirmed captures add the rest.
     """
     from tqdm import tqdm
 
     folders = _folders(source)
-    done: dict[str, Any] = {"enrolled": 0, "started": 0, "known": 0, "refused": []}
+    done: dict[str, Any] = {"enrolled": 0, "started": 0, "known": 0, "erased": [], "refused": []}
     with service() as terminal:
         known = set(all_names(terminal)[0])
-        new = [folder for folder in folders if folder.writer not in known]
-        done["known"] = len(folders) - len(new)
+        new = []
+        for folder in folders:
+            with _noting_refusal(done, folder):
+                if folder.writer in known:
+                    done["known"] += 1
+                elif terminal.ask("was_erased", writer=folder.writer):
+                    done["erased"].append(folder.writer)
+                else:
+                    new.append(folder)
         for folder, built in tqdm(_built(new), total=len(new), unit="writer", disable=None):
-            try:
+            with _noting_refusal(done, folder):
                 done[_store(terminal, folder, built, consent)] += 1
-            except Fault:
-                raise
-            except Refusal as refusal:
-                done["refused"].append({"writer": folder.writer, "error": refusal.to_json()})
     counts = "Enrolled {enrolled}, started {started} with one or two signatures, left {known} as they were"
     report(done, as_json, f"{counts.format_map(done)}, and refused {len(done['refused'])}.")
+    for name in done["erased"]:
+        say(f"{name!r} was erased, so is left out: delete their files, or use `penward enrol` if they ask")
     for refused in done["refused"]:
         say(f"{refused['writer']!r}: {refused['error']['message']}")
     click.get_current_context().exit(EXIT_ERROR if done["refused"] else 0)
+
+
+@contextmanager
+def _noting_refusal(done: dict[str, Any], folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except Fault:
+        raise
+    except Refusal as refusal:
+        done["refused"].append({"writer": folder.writer, "error": refusal.to_json()})
 
 
 def _folders(source: Path) -> list[Folder]:

@@ -147,6 +147,7 @@ def dispute(as_json: bool, **options: Any) -> None:
         f"Decision {answer['decision']} is {'disputed' if answer['disputed'] else 'disputed no longer'}.",
         *["Its signature is now a known forgery."] * answer["known_forgery"],
         *["Its evidence is on hold."] * answer["evidence_held"],
+        *filter(None, [answer.get("advice")]),
     ]
     report(answer, as_json, " ".join(words))
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, Engine, and_, bindparam, delete, or_, select, update
 
 from penward.edge.office.database import scrub, upsert, writing
 from penward.edge.office.rows import Row, from_ms, struck, utc
 from penward.edge.office.tables import erased, evidence, notices, records, terminals
+from penward.edge.protocol.audit import HEARD
 from penward.edge.protocol.office import Notice
 from penward.edge.store.records import key_of
 
@@ -94,14 +96,22 @@ def is_disputed(connection: Connection, terminal: str, sale: str) -> bool:
     """A sale may be disputed, and the dispute undone, at any terminal of its fleet."""
     fleet = select(terminals.c.fleet).where(terminals.c.name == terminal).scalar_subquery()
     members = select(terminals.c.name).where(or_(terminals.c.name == terminal, terminals.c.fleet == fleet))
-    events = connection.execute(
-        select(records.c.time, records.c.seq, records.c.outcome, records.c.terminal).where(
-            records.c.sale == sale
-        )
-    )
-    disputes = sorted(event for event in events if event.outcome in ("dispute", "undo dispute"))
-    names = set(connection.scalars(members)) if disputes else set()
-    return [event.outcome for event in disputes if event.terminal in names][-1:] == ["dispute"]
+    at = records.c
+    columns = at.time, at.seq, at.stream, at.outcome, at.terminal, at.record
+    rows = connection.execute(select(*columns).where(at.sale == sale)).all()
+    if not any(row.outcome == "dispute" for row in rows):
+        return False
+    names, disputing = set(connection.scalars(members)), set[str]()
+    for row in sorted(rows, key=lambda row: (row.time, row.stream == "audit", row.seq)):
+        if row.stream != "audit" and row.terminal != terminal:
+            names.discard(row.terminal)  # from now on it means its own sale by this id
+        elif row.terminal in names and row.outcome == "dispute":
+            disputing.add(row.terminal)
+        elif row.terminal in names and row.outcome == "undo dispute":
+            # An undoing that was only heard of may be older than another terminal's dispute.
+            is_heard = msgspec.json.decode(row.record)["via"] == HEARD
+            disputing = disputing - {row.terminal} if is_heard else set()
+    return bool(disputing)
 
 
 def _erase(connection: Connection, key: bytes, scope: str, until: datetime, erased_by: str) -> None:

@@ -2,6 +2,8 @@
 
 from penward.edge.protocol.proofs import Signable
 
+HEARD = "fleet"  # the `via` of a dispute that was made, or undone, at another terminal
+
 
 class AuditEvent(Signable, frozen=True, kw_only=True):
     """`id` is the request's, `via` the way that it came in, and `decision` the id of the record acted on."""

@@ -224,7 +224,7 @@ def _items(terminal: Terminal, entry: Entry) -> list[dict[str, Any]]:
     if terminal.settings.office_key and not isinstance(signed, AuditEvent):
         with suppress(DamageError):
             if kept := store.journal.evidence(entry.position):
-                return [evidence_file(signed, kept[0], store.signing_key, store.key_changes)]
+                return [evidence_file(signed, kept, store.signing_key, store.key_changes)]
     return [asdict(signed)]
 
 

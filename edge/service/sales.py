@@ -47,6 +47,13 @@ class Sale(NamedTuple):
         made_at = self.signed.terminal if self.signed else self.terminal.settings.terminal
         return next((mark.decision for mark in self.marks.values()), decision_mark(self.id, made_at))
 
+    @property
+    def maker(self) -> str | None:
+        """The other terminal that made it, if its name has been heard."""
+        membership = self.terminal.fleet.membership
+        names = membership.peers.values() if membership else ()
+        return next((name for name in names if self.mark.endswith(terminal_mark(name))), None)
+
     def standing(self, window: Window) -> Mark | None:
         return mark if (mark := self.marks.get(window)) and mark.stands else None
 
@@ -85,9 +92,7 @@ class Sale(NamedTuple):
         if not self.marks:
             advice = "check the id, and ask the terminal that made it"
             return Denial("no_ink", f"this terminal has no decision or capture {self.id!r}", advice)
-        membership = self.terminal.fleet.membership
-        names = membership.peers.values() if membership else ()
-        maker = next((name for name in names if self.mark.endswith(terminal_mark(name))), None)
+        maker = self.maker
         return Denial("no_ink", f"{problem} here", f"ask terminal {maker or 'that made it'}", terminal=maker)
 
 

@@ -1,12 +1,13 @@
 """What the rules work with: the settings, the store, the fleet, the pad and the worker."""
 
 import asyncio
+import os
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from penward.edge.capture.pad import Pad
 from penward.edge.fleet.member import Member
-from penward.edge.protocol.audit import AuditEvent
+from penward.edge.protocol.audit import HEARD, AuditEvent
 from penward.edge.protocol.decisions import Capture, Decision
 from penward.edge.protocol.errors import Mistake
 from penward.edge.protocol.events import Event
@@ -43,6 +44,7 @@ class Terminal:
         self.progressed: Event[[dict[str, Any]]] = Event()
         self.recorded: Event[[Signed]] = Event()  # only ever after the commit
         self.answered: Event[[Response]] = Event()  # for each request that spends an id, from any transport
+        store.on_dispute_heard = self._note_dispute_heard
 
     @property
     def broker_state(self) -> str:
@@ -112,3 +114,7 @@ class Terminal:
             decision=decision,
             detail=detail,
         )
+
+    def _note_dispute_heard(self, sale: Signed, disputed: bool) -> None:
+        action = "dispute" if disputed else "undo dispute"
+        self.audit(os.urandom(8).hex(), action, HEARD, writer=sale.writer, decision=sale.id)

@@ -1,4 +1,8 @@
-"""The signed history (decisions, captures and audit events), its outbox, and the evidence kept with it."""
+"""The signed history (decisions, captures and audit events), its outbox, and the evidence kept with it.
+
+A disputed sale's evidence is on hold: it outlasts expiry and erasure. Each dispute or undoing raises the
+entry's `dispute`, so of two accounts of a sale the greater is the later, whatever the date says.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -24,6 +28,11 @@ class Entry(NamedTuple):
     json: bytes | None  # None if it is damaged
     undelivered: bool
     place: Place
+    dispute: int
+
+    @property
+    def disputed(self) -> bool:
+        return self.dispute % 2 == 1
 
     @property
     def signed(self) -> Signed:
@@ -95,7 +104,19 @@ class Journal:
 
     def find(self, request_id: str | int) -> Entry | None:
         """The decision or capture that was made under an id."""
-        return next(iter(self.latest(("decision", "capture"), 1, about=request_id)), None)
+        return self.find_by_key(request_key(request_id))
+
+    def find_by_key(self, start: bytes) -> Entry | None:
+        """As `find`, by the hash of the id or the start of it."""
+        condition = "request BETWEEN ? AND ? AND instr('decision capture', stream) ORDER BY +position DESC"
+        return next(iter(self._select(f"{condition} LIMIT 1", start, start + b"\xff" * 16)), None)
+
+    def age_s(self, position: int) -> float:
+        at: float = self._database.value("SELECT at FROM journal WHERE position = ?", position)
+        return self._database.clock.now() - at
+
+    def ever_disputed(self, after_position: int, limit: int) -> list[Entry]:
+        return self._select("dispute AND position > ? ORDER BY position LIMIT ?", after_position, limit)
 
     def undelivered(self, stream: Stream, after_position: int, limit: int) -> list[Entry]:
         query = "SELECT entry FROM outbox WHERE stream = ? AND entry > ? ORDER BY entry LIMIT ?"
@@ -110,21 +131,21 @@ class Journal:
         for position in positions:
             self._database.rows("DELETE FROM outbox WHERE entry = ?", position)
 
-    def keep_evidence(self, position: int, sealed_ink: bytes, held: bool = False) -> None:
+    def keep_evidence(self, position: int, sealed_ink: bytes) -> None:
         """It is sealed to the evidence key already. The store's own seal shows if it is damaged."""
         self._database.rows(
-            "INSERT INTO evidence VALUES (?, ?, ?) "
+            "INSERT INTO evidence VALUES (?, ?) "
             "ON CONFLICT (entry) DO UPDATE SET evidence = excluded.evidence",
-            *(position, self._vault.seal(b"evidence %d" % position, sealed_ink), held),
+            *(position, self._vault.seal(b"evidence %d" % position, sealed_ink)),
         )
 
-    def evidence(self, position: int) -> tuple[bytes, bool] | None:
-        """The sealed ink, and whether it is on hold."""
-        for sealed, held in self._database.rows(
-            "SELECT evidence, held FROM evidence WHERE entry = ?", position
-        ):
-            return self._vault.unseal(b"evidence %d" % position, sealed), bool(held)
-        return None
+    def restore_evidence(self, position: int, sealed_ink: bytes) -> None:
+        if _may_have_evidence(self._entry(position)):
+            self.keep_evidence(position, sealed_ink)
+
+    def evidence(self, position: int) -> bytes | None:
+        sealed = self._database.value("SELECT evidence FROM evidence WHERE entry = ?", position)
+        return None if sealed is None else self._vault.unseal(b"evidence %d" % position, sealed)
 
     def has_evidence(self) -> bool:
         return bool(self._database.value("SELECT 1 FROM evidence LIMIT 1"))
@@ -134,13 +155,21 @@ class Journal:
         return int(self._database.value(query, tag))
 
     def hold(self, position: int, held: bool) -> bool:
-        """Keep an entry's evidence past expiry and erasure, or stop. Whether that changed anything."""
-        update = "UPDATE evidence SET held = ?1 WHERE entry = ?2 AND held != ?1"
-        changed = bool(self._database.change(update, held, position).rowcount)
-        if changed and not held and _is_erased(self._select("position = ?", position)[0].signed):
+        """Note a dispute made at this terminal, or its undoing. Whether that changed anything."""
+        entry = self._entry(position)
+        return entry.disputed != held and self.merge_dispute(position, entry.dispute + 1)
+
+    def merge_dispute(self, position: int, dispute: int) -> bool:
+        """Take in another account of a sale's dispute. Whether that began or ended one."""
+        was = self._entry(position)
+        if dispute <= was.dispute:
+            return False
+        self._database.rows("UPDATE journal SET dispute = ? WHERE position = ?", dispute, position)
+        entry = was._replace(dispute=dispute)
+        if not _may_have_evidence(entry):
             self._drop_evidence(position)
             self._database.after_commit(self._database.scrub)
-        return changed
+        return entry.disputed != was.disputed
 
     def unname(self, tag: bytes, key: Ed25519PrivateKey) -> None:
         """Take the person out of their entries. They are signed anew, as the old proof covers the name."""
@@ -151,7 +180,8 @@ class Journal:
                 sealed = self._seal(entry.stream, entry.signed.unnamed(key)) if entry.json else b""
                 update = "UPDATE journal SET tag = NULL, entry = ? WHERE position = ?"
                 self._database.rows(update, sealed, entry.position)
-                self._drop_evidence(entry.position)
+                if not entry.disputed:
+                    self._drop_evidence(entry.position)
         self.notices.add(tag, places)
 
     def expire(self, before: float, limit: int, has_office: bool = False) -> None:
@@ -159,7 +189,7 @@ class Journal:
         expired = self._database.rows(
             "DELETE FROM journal WHERE at < ? AND position IN (SELECT position FROM journal "
             f"WHERE NOT {_WAITING} AND NOT (? AND {awaits_office('journal.stream', 'journal')}) "
-            "AND NOT EXISTS (SELECT 1 FROM evidence WHERE evidence.entry = position AND held) "
+            "AND NOT (dispute % 2 AND EXISTS (SELECT 1 FROM evidence WHERE evidence.entry = position)) "
             "ORDER BY position LIMIT ?) RETURNING position, tag, stream, epoch, seq",
             *(before, has_office, limit),
         )
@@ -168,22 +198,29 @@ class Journal:
         self.notices.expire(before, limit, has_office)
 
     def _drop_evidence(self, position: int) -> None:
-        self._database.rows("DELETE FROM evidence WHERE entry = ? AND NOT held", position)
+        self._database.rows("DELETE FROM evidence WHERE entry = ?", position)
+
+    def _entry(self, position: int) -> Entry:
+        return self._select("position = ?", position)[0]
 
     def _seal(self, stream: Stream, signed: Signed) -> bytes:
         return self._vault.seal(place(stream, signed.epoch, signed.seq), msgspec.json.encode(signed))
 
     def _select(self, condition: str, *values: object) -> list[Entry]:
-        query = f"SELECT position, stream, epoch, seq, entry, {_WAITING} FROM journal WHERE {condition}"
+        columns = f"position, stream, epoch, seq, entry, {_WAITING}, dispute"
+        rows = self._database.rows(f"SELECT {columns} FROM journal WHERE {condition}", *values)
+        salvage = self._vault.salvage
         return [
-            Entry(position, stream, self._vault.salvage(place(stream, *at), sealed), waiting, (stream, *at))
-            for position, stream, *at, sealed, waiting in self._database.rows(query, *values)
+            Entry(position, stream, salvage(place(stream, *at), sealed), waiting, (stream, *at), dispute)
+            for position, stream, *at, sealed, waiting, dispute in rows
         ]
 
 
-def _is_erased(signed: Signed) -> bool:
-    """For an entry that has evidence, whose digest only an erasure takes away."""
-    return not isinstance(signed, AuditEvent) and signed.ink_sha256 is None
+def _may_have_evidence(entry: Entry) -> bool:
+    """Only an erasure takes away the digest of ink that was sealed. A damaged entry cannot say."""
+    if entry.disputed or entry.json is None:
+        return True
+    return not isinstance(signed := entry.signed, AuditEvent) and signed.ink_sha256 is not None
 
 
 def place(stream: Stream, epoch: str, seq: int) -> bytes:

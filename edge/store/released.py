@@ -128,7 +128,7 @@ class Migration:
                 )
                 tag = decision.get("writer") and self._writers.tag(decision["writer"])
                 row = after, epoch, seq, tag, request_key(decision.get("id", "")), at, sealed
-                self._rows("INSERT INTO journal VALUES (?, 'decision', ?, ?, ?, ?, ?, ?)", *row)
+                self._rows("INSERT INTO journal VALUES (?, 'decision', ?, ?, ?, ?, ?, ?, 0)", *row)
         self._rows("INSERT INTO outbox SELECT position, stream FROM journal WHERE position IN old_outbox")
 
     def _move_writer(

@@ -1,6 +1,7 @@
 """Merging another copy of a store into the live one, and replacing a damaged store by what is left of it."""
 
 import asyncio
+import math
 import os
 import re
 import sqlite3
@@ -15,7 +16,9 @@ from penward.edge.store import salvage
 from penward.edge.store.database import DamageError
 from penward.edge.store.folder import STORE_FILE, folder_faults, remove_own, scratch, set_aside
 from penward.edge.store.journal import Entry
-from penward.edge.store.record import Record
+from penward.edge.store.kept_ink import Kept
+from penward.edge.store.record import FIRST_DATED_STAMP, Record
+from penward.edge.store.records import Change
 from penward.edge.store.store import FLEET, SIGNING_KEY, TERMINAL_NAME, Store
 from penward.edge.store.vault import Vault, load_key
 
@@ -56,8 +59,8 @@ async def check(store: Store) -> None:
 class Restore:
     """If it is cut off, it can be run again."""
 
-    def __init__(self, backup: Store, live: Store) -> None:
-        self._backup, self._live = backup, live
+    def __init__(self, backup: Store, live: Store, ink_lasts_s: float = math.inf) -> None:
+        self._backup, self._live, self._ink_lasts_s = backup, live, ink_lasts_s
         self.complete = True  # false if damaged rows were left out
         self.terminal = (self._readable(TERMINAL_NAME) or b"").decode() or self._last_signer()
 
@@ -80,10 +83,24 @@ class Restore:
             with live.transaction():
                 live.set_signing_key(backup.signing_key, backup.key_changes)
                 live.put_secret(_SIGNING_KEY_LOST, b"")
+        if taken != "writers":
+            yield from self._holds()
         yield from self._writers()
         if taken != "writers":
             yield from self._history()
+            yield from self._disputes_heard()
+            yield from self._inks()
         live.database.scrub()
+
+    def _holds(self) -> Iterator[None]:
+        """First, so that the backup's erasures spare what it had on hold."""
+        live = self._live
+        for entries in pages(self._backup.journal.ever_disputed):
+            with live.transaction(durable=False):
+                for entry in entries:
+                    if ours := live.journal.at(entry.place):
+                        live.journal.merge_dispute(ours.position, entry.dispute)
+            yield
 
     def _writers(self) -> Iterator[None]:
         backup, live = self._backup.writers, self._live.writers
@@ -97,12 +114,21 @@ class Restore:
                     for _, entry in page:
                         change = entry and backup.offer(entry, Record())
                         if change:
-                            live.merge(change)
+                            self._merge(change)
                         if table == "records":
                             self.complete &= bool(
                                 change and change.attachments.keys() == change.record.attachments
                             )
                 yield
+
+    def _merge(self, change: Change) -> None:
+        writers, name = self._live.writers, change.name
+        if not (name and any(version.began < FIRST_DATED_STAMP for version in change.record.versions)):
+            writers.merge(change)  # which itself knows a replacement
+            return
+        earlier = writers.record(name)
+        if writers.merge(change) and _may_be_replaced(earlier, writers.record(name)):
+            self._live.kept_ink.outdate(writers.tag(name))
 
     def _history(self) -> Iterator[None]:
         backup, live = self._backup, self._live
@@ -129,7 +155,7 @@ class Restore:
     def _add(self, entry: Entry) -> None:
         backup, live, signed = self._backup, self._live, entry.signed
         name = signed.writer
-        erased = bool(name and live.writers.record(name).erases(backup.writers.record(name)))
+        erased = bool(name and self._is_erased(name))
         tag = live.writers.tag(name) if name and not erased else None
         position = live.journal.add(
             signed.unnamed(live.signing_key) if erased else signed, tag, entry.undelivered
@@ -137,8 +163,50 @@ class Restore:
         live.numbering.note(entry.stream, signed.epoch, signed.seq)
         if entry.stream != "audit":
             live.answers.use_id(signed.id)
-        if (kept := backup.journal.evidence(entry.position)) and (kept[1] or not erased):
-            live.journal.keep_evidence(position, *kept)
+        if entry.dispute:
+            live.journal.merge_dispute(position, entry.dispute)
+        if evidence := backup.journal.evidence(entry.position):
+            live.journal.restore_evidence(position, evidence)
+
+    def _disputes_heard(self) -> Iterator[None]:
+        """The fleet may have told of a dispute before this store had the sale."""
+        live = self._live
+        for page in pages(live.writers.records.page):
+            with live.transaction(durable=False):
+                for entry in filter(None, (entry for _, entry in page)):
+                    for mark in (mark for version in entry.record.versions for mark in version.forgeries):
+                        live.follow_forgery(live.vault.tag(entry.key), mark)
+            yield
+
+    def _inks(self) -> Iterator[None]:
+        for inks in pages(self._backup.kept_ink.page):
+            with self._live.transaction(durable=False):
+                for kept in inks:
+                    with suppress(DamageError):  # of its entry or record, which `complete` has noted
+                        self._add_ink(kept)
+            yield
+
+    def _add_ink(self, kept: Kept) -> None:
+        backup, live = self._backup, self._live
+        sale, ours = backup.journal.find_by_key(kept.request), live.journal.find_by_key(kept.request)
+        if sale and ours and sale.place != ours.place:
+            return  # the id has been used again
+        # The backup's clock stood still, so ink that has expired here would otherwise come back.
+        age_s = max(kept.age_s, live.journal.age_s(ours.position) if ours else 0)
+        if not kept.ink or age_s >= self._ink_lasts_s:
+            return
+        tag, outdated = None, kept.outdated
+        if kept.tag:
+            owner = backup.writers.records.salvage(kept.tag)
+            name = (owner and owner.name) or (sale and sale.signed.writer)
+            if not name or self._is_erased(name):
+                return
+            tag = live.writers.tag(name)
+            outdated |= _may_be_replaced(backup.writers.record(name), live.writers.record(name))
+        live.kept_ink.restore(kept.request, tag, kept.ink, age_s, outdated)
+
+    def _is_erased(self, name: str) -> bool:
+        return self._live.writers.record(name).erases(self._backup.writers.record(name))
 
     def _readable(self, secret: str) -> bytes | None:
         with suppress(DamageError):
@@ -149,6 +217,15 @@ class Restore:
         """Release 0.1.0 kept the terminal's name only in its decisions."""
         entries = self._backup.journal.latest(("decision",), _PAGE)
         return next((entry.signed.terminal for entry in entries if entry.json), None)
+
+
+def _may_be_replaced(earlier: Record, later: Record) -> bool:
+    """Release 0.1.0 gave a replacement no id of its own, so there any other model may be one."""
+    released = {each.basis.model for each in earlier.versions if each.began < FIRST_DATED_STAMP}
+    return bool(
+        set(later.replaced) - set(earlier.replaced)
+        or released - {each.basis.model for each in later.versions}
+    )
 
 
 class Copy(NamedTuple):
@@ -196,10 +273,6 @@ def rebuild(folder: Path) -> Path:
             with new.transaction():
                 new.put_secret(FLEET, old.secret(FLEET) or b"")
                 new.put_secret(_SIGNING_KEY_LOST, b"yes" if copy.key_lost else b"")
-                for inks in pages(old.kept_ink.page):
-                    for _, request, tag, ink, age_s in inks:
-                        if ink:
-                            new.kept_ink.keep(request, tag, ink, age_s)
         aside = set_aside(folder)
         rebuilt.rename(folder / STORE_FILE)
     return aside

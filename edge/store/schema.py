@@ -141,7 +141,8 @@ MIGRATIONS = (
         request BLOB NOT NULL UNIQUE,
         tag BLOB,
         at REAL NOT NULL,
-        ink BLOB NOT NULL -- sealed
+        ink BLOB NOT NULL, -- sealed
+        outdated INTEGER NOT NULL DEFAULT 0 -- signed for an enrolment that has since been replaced
     );
     CREATE INDEX kept_ink_by_writer ON kept_ink (tag);
 
@@ -162,17 +163,18 @@ MIGRATIONS = (
         request BLOB, -- of the decision or capture that the entry is, or is about
         at REAL NOT NULL,
         entry BLOB NOT NULL, -- sealed
+        dispute INTEGER NOT NULL DEFAULT 0, -- only ever grows, and is odd while the sale is disputed
         UNIQUE (stream, epoch, seq)
     );
     CREATE INDEX journal_by_writer ON journal (tag) WHERE tag IS NOT NULL;
     CREATE INDEX journal_by_request ON journal (request) WHERE request IS NOT NULL;
     CREATE INDEX journal_beside_decisions ON journal (stream) WHERE stream != 'decision';
+    CREATE INDEX journal_ever_disputed ON journal (position) WHERE dispute;
     CREATE TABLE outbox (entry INTEGER PRIMARY KEY REFERENCES journal, stream TEXT NOT NULL);
     CREATE INDEX outbox_by_stream ON outbox (stream);
     CREATE TABLE evidence (
         entry INTEGER PRIMARY KEY REFERENCES journal ON DELETE CASCADE,
-        evidence BLOB NOT NULL, -- sealed
-        held INTEGER NOT NULL
+        evidence BLOB NOT NULL -- sealed
     );
 
     -- The last three are for head office.

@@ -1,5 +1,6 @@
 """The store as a whole: opening it, its secrets, and the changes that span its tables."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -7,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from penward.edge.protocol.errors import Fault, Mistake
 from penward.edge.protocol.proofs import KeyChange
+from penward.edge.protocol.streams import Signed
 from penward.edge.store.answers import AnswerTable
 from penward.edge.store.database import Database, damaged
 from penward.edge.store.folder import (
@@ -22,8 +24,9 @@ from penward.edge.store.group_commit import GroupCommit
 from penward.edge.store.journal import Journal
 from penward.edge.store.kept_ink import KeptInk
 from penward.edge.store.numbering import WITNESS_FILE, Numbering, has_had_store
+from penward.edge.store.record import Mark
 from penward.edge.store.vault import KEY_FILE, Vault, load_key
-from penward.edge.store.writers import Writers
+from penward.edge.store.writers import REQUEST_BYTES, Writers, decision_mark
 
 SIGNING_KEY, KEY_CHANGES, TERMINAL_NAME, FLEET = (
     "signing",
@@ -31,6 +34,7 @@ SIGNING_KEY, KEY_CHANGES, TERMINAL_NAME, FLEET = (
     "terminal",
     "fleet",
 )  # names of secrets
+_REVISIONS = 2**14  # room for those of one mark, below its stamp in an entry's `dispute`
 
 
 class Store:
@@ -47,8 +51,10 @@ class Store:
         self.answers = AnswerTable(database, vault)
         self.kept_ink = KeptInk(database, vault)
         self.writers.on_erased = self._forget_person
-        # What was signed for one model must not teach the model that replaces it.
-        self.writers.on_replaced = self.kept_ink.forget
+        self.writers.on_replaced = self.kept_ink.outdate
+        self.writers.on_forgery = self.follow_forgery
+        # Called inside the transaction, when a dispute of a sale here is made or undone elsewhere.
+        self.on_dispute_heard: Callable[[Signed, bool], None] = lambda *_: None
         self.damage_in_migration = False
         try:
             if database.format:
@@ -126,7 +132,21 @@ class Store:
         self.put_secret(KEY_CHANGES, msgspec.json.encode(changes))
         self.database.after_commit(self._load_signing_key)
 
+    def follow_forgery(self, tag: bytes, mark: Mark) -> None:
+        """If the mark is of a sale made here, hold its evidence while the mark stands."""
+        entry = self.journal.find_by_key(mark.decision[:REQUEST_BYTES])
+        if not (entry and entry.json):
+            return
+        sale = entry.signed
+        is_theirs = sale.writer is None or self.writers.tag(sale.writer) == tag
+        if is_theirs and mark.decision == decision_mark(sale.id, sale.terminal):
+            # A later mark outranks every revision of an earlier one.
+            dispute = (mark.stamp * _REVISIONS + mark.revision + 1) % 2**62
+            if self.journal.merge_dispute(entry.position, dispute):
+                self.on_dispute_heard(sale, mark.stands)
+
     def _forget_person(self, tag: bytes) -> None:
+        self.kept_ink.forget(tag)
         self.journal.unname(tag, self.signing_key)
         self.answers.forget(tag)
         self.database.after_commit(self._remove_set_aside)

@@ -71,6 +71,7 @@ class Writers:
         # Called with a tag inside the transaction, for the rest of the store to follow.
         self.on_erased: Callable[[bytes], None] = lambda _: None
         self.on_replaced: Callable[[bytes], None] = lambda _: None
+        self.on_forgery: Callable[[bytes, Mark], None] = lambda *_: None
 
     # Reading
 
@@ -89,6 +90,9 @@ class Writers:
         """Of any name, even one that is unknown, erased or damaged."""
         entry = self.records.salvage(self.tag(name))
         return entry.record if entry else Record()
+
+    def was_erased(self, name: str) -> bool:
+        return bool(self.record(name).erased_at or self._released_erasure(name))
 
     def marked(self, decision: str | int) -> list[tuple[Writer, Window, Mark]]:
         """Every mark of a decision with this id, on any terminal of the fleet."""
@@ -194,6 +198,9 @@ class Writers:
         With `whole_only`, a change that would leave an attachment missing is left for the next exchange.
         """
         tag = self._tag_of(change.key)
+        for version in change.record.versions:  # even of an enrolment that has ended here
+            for forgery in version.forgeries:
+                self.on_forgery(tag, forgery)
         try:
             entry, sound = self.records.get(tag), True
         except DamageError:

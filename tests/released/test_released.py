@@ -72,6 +72,8 @@ def test_a_backup(till, released, name):
     spare = till("spare", called=name)
     assert spare("restore", f"{name}-tuesday.backup")["complete"]
     assert_has_the_history(spare, released.facts[name])
+    spare("receipt", "unconfirmed", "--output", "receipt.svg")
+    assert (released.folder / "receipt.svg").read_text().startswith("<svg")
     assert_has_tuesdays_writers(spare)
 
 

@@ -160,6 +160,8 @@ class Disputed(Struct):
     disputed: bool
     known_forgery: bool
     evidence_held: bool
+    terminal: str | None = None  # this and `advice` come for a sale that another terminal made
+    advice: str | None = None
 
 
 class Erased(Struct):

@@ -55,6 +55,9 @@ def _learn(call: Call[Confirm], sale: Sale, loaded: templates.Loaded | None) -> 
     signature = sale.kept_ink()
     if not (signature and sale.signed):
         raise sale.no_ink()
+    if call.terminal.store.kept_ink.is_outdated(sale.id):
+        problem = f"{sale.id!r} was signed before this writer was enrolled again, so it cannot be learned"
+        raise Denial("no_ink", problem, "confirm a later signature")
     if not (name := sale.signed.writer):
         raise Mistake("no_writer", f"capture {sale.id!r} names no writer", "take another with `writer`")
     if not (loaded and sale.writer):

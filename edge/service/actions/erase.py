@@ -16,3 +16,9 @@ async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
         store.writers.erase(name)
         call.audit()
         return call.settled({"erased": True})
+
+
+async def was_erased(call: Call[AboutWriter]) -> bool:
+    """Whether this name was erased, and has not been enrolled anew."""
+    writers, name = call.terminal.store.writers, call.request.writer
+    return writers.was_erased(name) and not writers.roll.has(writers.tag(name))

@@ -21,4 +21,4 @@ async def evidence(call: Call[Evidence]) -> dict[str, Any]:
         )
     kept = store.journal.evidence(sale.position)
     call.audit_alone(action="export evidence", writer=sale.signed.writer, decision=sale.id)
-    return evidence_file(sale.signed, kept[0] if kept else None, store.signing_key, store.key_changes)
+    return evidence_file(sale.signed, kept, store.signing_key, store.key_changes)

@@ -33,7 +33,7 @@ async def restore(call: Call[Merge]) -> dict[str, Any]:
     with folder_faults(terminal.settings.state_dir):
         sound = await asyncio.to_thread(open_copy, call.scratch, call.request.key)
     with closing(sound.open()) as backup:
-        merge = Restore(backup, live)
+        merge = Restore(backup, live, terminal.settings.confirm_hours * 3600)
         taken = "identity" if call.request.take_key else merge.may_take(terminal.settings.terminal)
         taken = "history" if taken == "identity" and sound.key_lost else taken
         terminal.fleet.restore(backup, is_ours=taken == "identity")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -42,7 +43,7 @@ def test_a_zip_of_writers_is_enrolled_with_a_report_and_can_be_run_again(penward
 
     first = json.loads(penward("enrol-all", "writers.zip", "--json").stdout)
     reasons = {each["writer"]: each["error"] for each in first.pop("refused")}
-    assert first == {"enrolled": 1, "started": 1, "known": 0}
+    assert first == {"enrolled": 1, "started": 1, "known": 0, "erased": []}
     codes = {"Ada Lee": "look_alike", "copies": "bad_references", "broken": "bad_signature"}
     assert {writer: error["code"] for writer, error in reasons.items()} == codes
     assert "broken/1.json" in reasons["broken"]["message"] and "copies/2.json" in reasons["copies"]["message"]
@@ -54,6 +55,14 @@ def test_a_zip_of_writers_is_enrolled_with_a_report_and_can_be_run_again(penward
         True,
         True,
     )
+
+    for name in ("Ada  Lee", "one"):
+        penward("erase", name)
+    for name in ("Ada Lee", "copies"):
+        shutil.rmtree(source / name)
+    last = penward("enrol-all", source, "--json")
+    assert (last.exit_code, json.loads(last.stdout)["erased"]) == (0, ["Ada  Lee", "one"])
+    assert [each["writer"] for each in json.loads(penward("writers", "--json").stdout)] == ["broken"]
 
 
 def test_a_sale_from_the_receipt_to_the_dispute(penward, tmp_path):

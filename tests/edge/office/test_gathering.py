@@ -25,7 +25,7 @@ from penward.edge.service import reporting
 from penward.edge.service.upkeep import tidy
 from penward.edge.settings import MqttSettings
 from penward.edge.store.records import key_of
-from tests.edge.fleet.test_sharing import exported
+from tests.edge.fleet.test_sharing import exported, meet, take_in
 from tests.system.rig import DOT
 
 RECIPIENT, IDENTITY = new_key_pair()
@@ -270,6 +270,34 @@ def test_an_erasure_reaches_the_fleets_rows_and_spares_disputed_evidence(office,
     office.gather(desk), office.gather(stolen)
     assert NAME not in office.everything()
     assert not any(office.evidence(each["id"]) for each in office.found())
+
+
+@pytest.mark.parametrize("gathered_first", [0, 1])
+def test_a_dispute_at_another_till_spares_the_offices_copy(office, ada, gathered_first):
+    tills = maker, other = office.till(evidence_key=RECIPIENT), office.till("till-2")
+    other.ask("fleet/join", key=maker.ask("fleet/create")["key"])
+    fraud, fair = (maker.teach(ada.genuine(seed), NAME) for seed in range(2))
+    office.gather(maker), office.gather(other), meet(*tills)
+    other.ask("dispute", decision=fraud), meet(*tills)
+    other.ask("erase", writer=NAME), meet(*tills)
+    office.gather(tills[gathered_first]), office.gather(tills[1 - gathered_first])
+    assert [bool(office.evidence(sale)) for sale in (fraud, fair)] == [True, False]
+
+
+def test_a_hold_at_the_office_ends_neither_by_late_news_nor_by_another_sale_with_its_id(office, ada):
+    tills = maker, other = office.till(evidence_key=RECIPIENT), office.till("till-2")
+    other.ask("fleet/join", key=maker.ask("fleet/create")["key"])
+    sale = maker.teach(ada.genuine(0), NAME)
+    meet(*tills), other.ask("dispute", decision=sale), meet(*tills)
+    other.ask("dispute", decision=sale, undo=True)
+    late = exported(other)
+    other.ask("dispute", decision=sale)
+    take_in(maker, late)
+    other.verify(ada.genuine(1), NAME, id=sale)
+    other.ask("dispute", decision=sale), other.ask("dispute", decision=sale, undo=True)
+    office.gather(maker), office.gather(other)
+    shown = [search.open_sale(office.engine, sale, name)["disputed"] for name in ("till-1", "till-2")]
+    assert shown == [True, False]
 
 
 def test_an_erasure_shows_who_has_yet_to_hear_of_it_with_the_office_in_no_fleet(office):
