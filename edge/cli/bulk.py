@@ -3,7 +3,6 @@
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from penward.edge.protocol.requests import FEWEST_REFERENCES, MAX_PAYLOAD_BYTES,
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")  # that file managers leave, as they do hidden files
 _IN_HAND = 256  # writers whose models are being built or wait to be stored, which bounds the memory
+_NAMES_AT_ONCE = 100  # one request for each would pass the terminal's limit on requests
 
 
 class Folder(NamedTuple):
@@ -62,18 +62,20 @@ def enrol_all(source: Path, consent: str | None, as_json: bool) -> None:
     done: dict[str, Any] = {"enrolled": 0, "started": 0, "known": 0, "erased": [], "refused": []}
     with service() as terminal:
         known = set(all_names(terminal)[0])
-        new = []
-        for folder in folders:
-            with _noting_refusal(done, folder):
-                if folder.writer in known:
-                    done["known"] += 1
-                elif terminal.ask("was_erased", writer=folder.writer):
-                    done["erased"].append(folder.writer)
-                else:
-                    new.append(folder)
+        new = [folder for folder in folders if folder.writer not in known]
+        done["known"] = len(folders) - len(new)
+        for start in range(0, len(new), _NAMES_AT_ONCE):
+            names = [folder.writer for folder in new[start : start + _NAMES_AT_ONCE]]
+            done["erased"] += terminal.ask("erased", names=names)
+        erased = set(done["erased"])
+        new = [folder for folder in new if folder.writer not in erased]
         for folder, built in tqdm(_built(new), total=len(new), unit="writer", disable=None):
-            with _noting_refusal(done, folder):
+            try:
                 done[_store(terminal, folder, built, consent)] += 1
+            except Fault:
+                raise
+            except Refusal as refusal:
+                done["refused"].append({"writer": folder.writer, "error": refusal.to_json()})
     counts = "Enrolled {enrolled}, started {started} with one or two signatures, left {known} as they were"
     report(done, as_json, f"{counts.format_map(done)}, and refused {len(done['refused'])}.")
     for name in done["erased"]:
@@ -81,16 +83,6 @@ def enrol_all(source: Path, consent: str | None, as_json: bool) -> None:
     for refused in done["refused"]:
         say(f"{refused['writer']!r}: {refused['error']['message']}")
     click.get_current_context().exit(EXIT_ERROR if done["refused"] else 0)
-
-
-@contextmanager
-def _noting_refusal(done: dict[str, Any], folder: Folder) -> Iterator[None]:
-    try:
-        yield
-    except Fault:
-        raise
-    except Refusal as refusal:
-        done["refused"].append({"writer": folder.writer, "error": refusal.to_json()})
 
 
 def _folders(source: Path) -> list[Folder]:

@@ -35,7 +35,7 @@ ACTIONS = {
     "vet": Action("enrol.vet", console="staff"),
     "receipt": Action("receipt.receipt", console="ink"),
     "names": Action("writers.names"),
-    "was_erased": Action("erase.was_erased"),
+    "erased": Action("erase.erased"),
     "evidence": Action("evidence.evidence"),
     "export": Action("export.export"),
     "model": Action("export.model"),

@@ -2,8 +2,12 @@
 
 from typing import Any
 
-from penward.edge.protocol.requests import AboutWriter
+from penward.edge.protocol.requests import AboutWriter, Request
 from penward.edge.service.call import Call
+
+
+class Names(Request, frozen=True, kw_only=True):
+    names: list[str]
 
 
 async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
@@ -18,7 +22,13 @@ async def erase(call: Call[AboutWriter]) -> dict[str, Any]:
         return call.settled({"erased": True})
 
 
-async def was_erased(call: Call[AboutWriter]) -> bool:
-    """Whether this name was erased, and has not been enrolled anew."""
-    writers, name = call.terminal.store.writers, call.request.writer
-    return writers.was_erased(name) and not writers.roll.has(writers.tag(name))
+async def erased(call: Call[Names]) -> list[str]:
+    """Those of the names that were erased, and have not been enrolled anew."""
+    writers, names = call.terminal.store.writers, call.request.names
+    if not call.terminal.fleet.keeps_all:
+        from penward.edge.service.fetching import fetch_writer  # it loads the MQTT client
+
+        for name in names:
+            about = AboutWriter(id=call.request.id, writer=name)
+            await fetch_writer(Call(call.terminal, call.caller, call.action, about, None))
+    return [name for name in names if writers.was_erased(name) and not writers.roll.has(writers.tag(name))]

@@ -10,6 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from penward.edge.cli import main
+from penward.edge.protocol.requests import MOST_REFERENCES
+from penward.edge.service import dispatch
 from penward.models.formats import write_signature
 from penward.models.synthesis import SyntheticWriter
 
@@ -63,6 +65,16 @@ def test_a_zip_of_writers_is_enrolled_with_a_report_and_can_be_run_again(penward
     last = penward("enrol-all", source, "--json")
     assert (last.exit_code, json.loads(last.stdout)["erased"]) == (0, ["Ada  Lee", "one"])
     assert [each["writer"] for each in json.loads(penward("writers", "--json").stdout)] == ["broken"]
+
+
+def test_looking_for_erased_names_keeps_within_the_limit_on_requests(penward, tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "MAX_REQUESTS_PER_S", 20)
+    for number in range(150):
+        (folder := tmp_path / "old" / f"w{number}").mkdir(parents=True)
+        for file in range(MOST_REFERENCES + 1):  # refused without a request
+            (folder / str(file)).touch()
+    refused = json.loads(penward("enrol-all", "old", "--json").stdout)["refused"]
+    assert [each["error"]["code"] for each in refused] == ["bad_references"] * 150
 
 
 def test_a_sale_from_the_receipt_to_the_dispute(penward, tmp_path):

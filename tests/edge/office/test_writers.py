@@ -208,6 +208,7 @@ def test_a_till_that_was_away_hears_all_about_those_it_holds_and_sends_its_own(
     chain.until(lambda: chain.waiting() == [[], []])
     assert shop.learned("taught") == van.learned("taught") != []
     assert shop.names() == {"replaced", "locked", "taught", "never met"}
+    assert chain.till("new").ask("erased", names=["erased", "taught", "nobody"]) == ["erased"]
 
 
 @on_sqlite_alone
