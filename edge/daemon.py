@@ -51,7 +51,7 @@ async def run(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. The caller holds the state folder's lock."""
     from penward.edge.api.mqtt.front import MqttFront
     from penward.edge.fleet import link
-    from penward.edge.service.reporting import OfficeLink
+    from penward.edge.service.reporting import Reporter
 
     if "STATE_DIRECTORY" in os.environ:  # which systemd sets for the installed service
         refuse_if_volatile(settings.state_dir)
@@ -66,7 +66,7 @@ async def run(settings: Settings) -> None:
         ]
         if settings.mqtt:
             front = MqttFront(service, settings.mqtt)
-            OfficeLink(service.terminal, front.broker)
+            Reporter(service.terminal, front.broker)
             parts += [front.run, partial(link.serve, service.terminal.fleet, front.broker)]
         if settings.http:
             from penward.edge.api.http.front import HttpFront

@@ -26,7 +26,7 @@ _SKEW_S = 60  # between the clocks of the office's own machines
 _LONGEST_WAIT_S = 3600  # a poll that is due later than this was set by a clock that has since gone back
 
 
-class Taken(NamedTuple):
+class Gathered(NamedTuple):
     terminal: str
     entries: int
     refused: int
@@ -92,7 +92,7 @@ class Polling:
                     poll = Poll(acknowledges=True, cursors=cursors[start : start + MOST_CURSORS])
                     yield name, self._signed(name, poll)
 
-    def take(self, payload: bytes, by_file: bool = False) -> Taken:
+    def take(self, payload: bytes, by_file: bool = False) -> Gathered:
         """Raises `Refusal` for a report that is not a trusted terminal's."""
         signed, report, known_keys, keys = self._open(payload)
         name = signed.terminal
@@ -129,7 +129,7 @@ class Polling:
                         swept, _ = erasure.sweep(connection, name)
         if notices or swept:
             scrub(self._engine)
-        return Taken(name, len(checked.rows), checked.refused, follow_up)
+        return Gathered(name, len(checked.rows), checked.refused, follow_up)
 
     def _open(self, payload: bytes) -> tuple[SignedReport, Report, str, list[str]]:
         """With the terminal's keys as they are stored, and as they are after its changes of key."""

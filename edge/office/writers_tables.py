@@ -95,7 +95,7 @@ _KEYS = select(records.c.tag, records.c.sealed_key, records.c.digest)
 _decode = msgspec.msgpack.Decoder(Entry).decode
 
 
-class Page(NamedTuple):
+class DigestPage(NamedTuple):
     digests: dict[bytes, int]
     up_to: int
     latest: int
@@ -210,7 +210,7 @@ class OfficeReplica:
     def checkpoint(self) -> None:
         """The database sees to this itself."""
 
-    def news(self, terminal: str, after: int | None, erasures_only: bool) -> Page:
+    def news(self, terminal: str, after: int | None, erasures_only: bool) -> DigestPage:
         """What changed after a number, and a note of how far the terminal has come."""
         number, its_row = (
             records.c["erasure" if erasures_only else "change"],
@@ -228,7 +228,9 @@ class OfficeReplica:
         if noted != (latest, heard):
             with writing(self._engine) as connection:
                 _replace(connection, followers, terminal=terminal, told=latest, heard=heard)
-        return Page(self._by_key(rows), rows[-1][-1] if len(rows) == MAX_KEYS else latest, latest, resumed)
+        return DigestPage(
+            self._by_key(rows), rows[-1][-1] if len(rows) == MAX_KEYS else latest, latest, resumed
+        )
 
     def expect(self, terminals: Iterable[str]) -> None:
         """List members that have yet to ask for any news."""

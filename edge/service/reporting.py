@@ -49,7 +49,7 @@ _SWELLING = 1.5  # by sealing and Base64, or by quoting JSON within JSON
 _VERSION = version("penward")
 
 
-class OfficeLink:
+class Reporter:
     def __init__(self, terminal: Terminal, broker: "Broker") -> None:
         self._terminal = terminal
         self._broker = broker

@@ -12,7 +12,7 @@ from penward.edge.api.mqtt.front import MqttFront
 from penward.edge.daemon import open_service
 from penward.edge.protocol.streams import STREAM_OF
 from penward.edge.service.call import Caller
-from penward.edge.service.reporting import OfficeLink
+from penward.edge.service.reporting import Reporter
 from penward.edge.service.upkeep import tidy
 from penward.edge.service.worker import stored_form
 from penward.edge.settings import MqttSettings, Settings
@@ -58,7 +58,7 @@ class Till:
         self.terminal = self._service.terminal
         self.terminal.recorded.listen(self._note)
         front = MqttFront(self._service, self._settings.mqtt)
-        OfficeLink(self.terminal, front.broker)
+        Reporter(self.terminal, front.broker)
         self._stack.push_async_callback(_cancel, asyncio.create_task(front.run()))
         if not self.made:
             self._enrol()
