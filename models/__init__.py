@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from penward.models.verdict import MOST_UPDATES as MOST_UPDATES
     from penward.models.verdict import TemplateUpdate as TemplateUpdate
     from penward.models.verdict import Verdict as Verdict
+    from penward.models.verdict import worth_keeping as worth_keeping
     from penward.models.verifier.enrolment import enrol as enrol
     from penward.models.verifier.model import WriterModel as WriterModel
 
@@ -32,6 +33,7 @@ _HOMES = {
     "dtw": "numeric.dtw",
     "enrol": "verifier.enrolment",
     "read_signature": "formats",
+    "worth_keeping": "verdict",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,6 @@
 """What a model says of one signature, and the levels of risk at which it can be asked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -18,8 +18,8 @@ LEVELS: tuple[Level, ...] = tuple(_NAMED_RATES)  # laxest first
 # The training data has too few forgeries to place a stricter threshold.
 LEAST_RATE, MOST_RATE = 0.005, 0.1
 
-# How many of a writer's latest updates are worth storing. It is more than a model uses, so that
-# taking some back leaves others to replace them.
+# How many of the latest updates that staff vouched for are worth storing. It is more than a model uses,
+# so that taking some back leaves others to replace them.
 MOST_UPDATES = 20
 # Of a model's nine places for updates. The rest are kept for what staff vouched for.
 MOST_SELF_TAUGHT = 4
@@ -30,6 +30,13 @@ class TemplateUpdate(msgspec.Struct, frozen=True):
 
     ink: bytes
     origin: Literal["accepted", "confirmed", "overridden"]
+
+
+def worth_keeping(updates: Sequence[TemplateUpdate]) -> list[TemplateUpdate]:
+    """The latest of each kind, oldest first, so that no run of sales pushes out what staff vouched for."""
+    taught = [at for at, each in enumerate(updates) if each.origin == "accepted"]
+    vouched = [at for at, each in enumerate(updates) if each.origin != "accepted"]
+    return [updates[at] for at in sorted(taught[-MOST_SELF_TAUGHT:] + vouched[-MOST_UPDATES:])]
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ def enrol(
         raise (refusal.about(files[index]) if files and index is not None else refusal) from None
     for index in enrolled["outliers"]:
         name = files[index] if files else f"signature {index + 1}"
-        say(f"{name} is unlike the others: for fewer wrong rejects, sign it again and enrol with --replace.")
+        say(f"{name} is unlike the others, and was left out: sign it again and enrol with --replace.")
     kernels, features = ", ".join(enrolled["kernels"]), len(enrolled["features"])
     words = f"Enrolled {writer} from {enrolled['references']} signatures: {kernels}; {features} features."
     report(enrolled, as_json, words if kernels else f"{writer} has {_progress(enrolled)}")

@@ -4,17 +4,20 @@ Each terminal works this out for itself, so the fleet sends only single referenc
 done by the worker, and the result is cached in the store.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 import msgspec
 
 from penward import models
-from penward.edge.protocol.errors import Denial, Mistake
+from penward.edge.protocol.errors import Denial, Mistake, Refusal
 from penward.edge.protocol.requests import FEWEST_REFERENCES, MOST_REFERENCES
 from penward.edge.service.terminal import Terminal
-from penward.edge.service.worker import Enrolling, Rebuilding, as_json, stored_form
-from penward.edge.store.record import Record, fingerprint
+from penward.edge.service.worker import Enrolling, Ink, Rebuilding, as_json, stored_form
+from penward.edge.store.record import UNJUDGED, Mark, Record, Window, fingerprint
 from penward.edge.store.writers import StoredModel, Writer
+from penward.models.errors import UnlikeError
 from penward.models.verdict import MOST_SELF_TAUGHT, TemplateUpdate
 
 MOST_CAPTURES = 5  # that a gathered model is built from; any others are its updates
@@ -34,6 +37,28 @@ class Loaded(NamedTuple):
     model: "models.WriterModel"
     updates: list[TemplateUpdate]  # all that stand, of which the model may use fewer
     cached: _Cached
+
+
+class Attempt(NamedTuple):
+    stored: StoredModel | None  # None if too few signatures are left without the outliers
+    outliers: list[int]
+
+
+async def build(terminal: Terminal, references: list[Ink], forgeries: Sequence[Ink] = ()) -> Attempt:
+    try:
+        built = await terminal.worker.run(Enrolling(references, list(forgeries)))
+    except Refusal as refusal:
+        if "outliers" not in refusal.details:
+            raise
+        return Attempt(None, refusal.details["outliers"])
+    return Attempt(built.stored, built.outliers)
+
+
+async def complete_if_due(terminal: Terminal, name: str) -> None:
+    """Captures that were confirmed at several terminals become a model at the first that is asked."""
+    if (writer := terminal.store.writers.find(name)) and not writer.record.model:
+        with suppress(Refusal):
+            await _enrol_from_captures(terminal, writer)
 
 
 async def load(terminal: Terminal, name: str, earlier: Loaded | None = None) -> Loaded:
@@ -63,9 +88,9 @@ def refuse_conflict(writer: Writer) -> None:
 
 def describe(terminal: Terminal, writer: Writer) -> dict[str, Any]:
     """The references, kernels and features, with no model loaded."""
-    record, learned = writer.record, len(writer.record.standing("updates"))
+    record = writer.record
     if not record.model:
-        return {"references": learned, "kernels": {}, "features": []}
+        return {"references": len(_vouched(record)), "kernels": {}, "features": []}
     cached = _cached(terminal, writer)
     if cached and cached.inputs == _fingerprints(record)[1]:
         return cached.stored.describe()
@@ -94,7 +119,11 @@ async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
                 _cache(terminal, writer, _Cached(solved, b"", built.stored, own_updates))
         return None
 
-    marked = writers.contents(writer, record.standing("updates"))
+    founding = record.current[0].basis.captures
+    marked = writers.contents(writer, [m for m in record.standing("updates") if m.attachment not in founding])
+    if unjudged := [(mark, ink) for mark, ink in marked if mark.origin == UNJUDGED]:
+        _judge_captures(terminal, writer, model, unjudged)
+        return None
     updates = [*own_updates, *(TemplateUpdate(ink, cast(Any, mark.origin)) for mark, ink in marked)]
     if withdrawn := record.withdrawn:
         updates = [update for update in updates if fingerprint(update.ink) not in withdrawn]
@@ -106,20 +135,49 @@ async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
     return Loaded(writer, stored, model, updates, _Cached(solved, inputs, stored, own_updates, measures))
 
 
+def _judge_captures(
+    terminal: Terminal, writer: Writer, model: "models.WriterModel", captures: list[tuple[Mark, bytes]]
+) -> None:
+    """Those that the model was not built from, as from a terminal that was cut off, may be anyone's."""
+    from penward.models.verifier.template import unpack_ink
+
+    revised: list[tuple[Window, Mark]] = []
+    for mark, ink in captures:
+        try:
+            # In the same revision, so that it overrules no undo that is on its way here.
+            revised.append(("updates", mark._replace(origin=model.update_from(unpack_ink(ink)).origin)))
+        except UnlikeError:
+            revised.append(("updates", mark.revised(stands=False)))
+    with terminal.store.transaction():
+        terminal.store.writers.mark(writer, revised=revised)
+
+
+def _vouched(record: Record) -> list[Mark]:
+    """What a model may be built from, each ink once."""
+    withdrawn = record.withdrawn
+    marks = (
+        m for m in record.standing("updates") if m.origin != "accepted" and m.attachment not in withdrawn
+    )
+    return list({mark.attachment: mark for mark in marks}.values())
+
+
 async def _enrol_from_captures(terminal: Terminal, writer: Writer) -> None:
     from penward.models.verifier.template import unpack_ink
 
-    writers, withdrawn = terminal.store.writers, writer.record.withdrawn
-    marks = [mark for mark in writer.record.standing("updates") if mark.attachment not in withdrawn]
-    inks = list(dict.fromkeys(ink for _, ink in writers.contents(writer, marks)))[-MOST_CAPTURES:]
-    if len(inks) < FEWEST_REFERENCES:
-        problem = f"{writer.name!r} has {len(inks)} of the {FEWEST_REFERENCES} references that a model needs"
-        raise Mistake("unknown_writer", problem, "take a capture and confirm it", references=len(inks))
-    built = await terminal.worker.run(Enrolling([as_json(unpack_ink(ink)) for ink in inks]))
+    writers = terminal.store.writers
+    captures = writers.contents(writer, _vouched(writer.record))[-MOST_CAPTURES:]
+    marks, stored, outliers = [mark for mark, _ in captures], None, list[int]()
+    if len(captures) >= FEWEST_REFERENCES:
+        stored, outliers = await build(terminal, [as_json(unpack_ink(ink)) for _, ink in captures])
+    alike = [mark for at, mark in enumerate(marks) if at not in outliers]
+    if not stored:
+        problem = f"{writer.name!r} has {len(alike)} of the {FEWEST_REFERENCES} references that a model needs"
+        problem += f", and {len(outliers)} unlike them" if outliers else ""
+        raise Mistake("unknown_writer", problem, "take a capture and confirm it", references=len(alike))
     now = writers.find(writer.name)
     if now and now.record.current[0].basis == writer.record.current[0].basis:
         with terminal.store.transaction():
-            writers.complete(now, built.stored, inks)
+            writers.complete(now, stored, alike, [marks[at] for at in outliers])
 
 
 def _fingerprints(record: Record) -> tuple[bytes, bytes]:

@@ -15,7 +15,7 @@ import msgspec
 
 from penward import models
 from penward.edge.protocol.errors import Denial, Fault, Mistake, Refusal
-from penward.edge.protocol.requests import File
+from penward.edge.protocol.requests import FEWEST_REFERENCES, File
 from penward.edge.service.sent_ink import read_sent
 from penward.edge.store.record import WINDOWS
 from penward.edge.store.writers import StoredModel
@@ -137,18 +137,30 @@ class Worker:
 def work(job: Enrolling | Rebuilding) -> Built | Refused:
     try:
         if isinstance(job, Enrolling):
-            model = models.enrol(
-                read_all(job.references, "signature"), forgeries=read_all(job.forgeries, "forgery")
+            return _without_outliers(
+                read_all(job.references, "signature"), read_all(job.forgeries, "forgery")
             )
-        else:
-            model = models.WriterModel.from_bytes(job.model)
-            model = model.rebuilt() if model.stale else model
-            model = model.with_forgeries([*model.forgeries, *job.forgeries][-WINDOWS["forgeries"][0] :])
+        model = models.WriterModel.from_bytes(job.model)
+        model = model.rebuilt() if model.stale else model
+        model = model.with_forgeries([*model.forgeries, *job.forgeries][-WINDOWS["forgeries"][0] :])
     except ModelsError as error:
         return Refused(Mistake.of(error).to_json())
     except Refusal as refusal:
         return Refused(refusal.to_json())
-    return Built(stored_form(model), [int(index) for index in model.outliers])
+    return Built(stored_form(model), [])
+
+
+def _without_outliers(references: list["models.Signature"], forgeries: list["models.Signature"]) -> Built:
+    """An outlier may be another person's signature, and a model that held it would let them in."""
+    kept, outliers = list(range(len(references))), list[int]()
+    while (model := models.enrol([references[at] for at in kept], forgeries=forgeries)).outliers:
+        outliers += [kept[at] for at in model.outliers]
+        kept = [at for at in kept if at not in outliers]
+        if len(kept) < FEWEST_REFERENCES:
+            problem = f"fewer than {FEWEST_REFERENCES} of the signatures are alike"
+            advice = f"sign again in place of signature {outliers[0] + 1}"
+            raise Mistake("bad_references", problem, advice, outliers=outliers)
+    return Built(stored_form(model), outliers)
 
 
 def read_all(inks: list[Ink], label: str) -> list["models.Signature"]:

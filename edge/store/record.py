@@ -20,17 +20,29 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from penward.edge.store.lockout import FINAL_REJECTS
+from penward.models.verdict import MOST_SELF_TAUGHT, MOST_UPDATES
 
-Window = Literal["updates", "forgeries", "accepts", "rejects"]
+Window = Literal["updates", "forgeries", "accepts", "rejects", "taught", "founding", "captures", "retired"]
 
 # How many of the latest marks of each kind are kept, and how many of those keep their ink or sketch.
 # An accept that has lost its sketch still knows an unchanged copy, by the sketch's fingerprint.
 WINDOWS: dict[Window, tuple[int, int]] = {
-    "updates": (20, 20),
+    "updates": (MOST_UPDATES, MOST_UPDATES),  # that staff vouched for
     "forgeries": (10, 10),
     "accepts": (100, 40),
     "rejects": (FINAL_REJECTS + 20, 20),
+    "taught": (MOST_SELF_TAUGHT, MOST_SELF_TAUGHT),  # updates that the model learned by itself
+    "founding": (20, 20),  # updates gathered towards a model. None is added while one stands
+    "captures": (100, 10),  # sketches of captures that named the writer
+    "retired": (40, 40),  # sketches of the references and forgeries of replaced enrolments
 }
+SKETCHED: tuple[Window, ...] = ("accepts", "rejects", "captures", "retired")
+# Template updates are read and revised as "updates", and kept in three windows so that no kind pushes out
+# another. A mark never leaves a window for another: merging would then depend on its order.
+LEARNED: tuple[Window, ...] = ("updates", "taught", "founding")
+# The origin of a confirmed capture that no model has judged. It sorts before those that a model gives.
+UNJUDGED = "captured"
+_HOMES: dict[str, Window] = {"accepted": "taught", UNJUDGED: "founding"}
 FIRST_DATED_STAMP = 10**10  # those made up for what release 0.1.0 stored are all lower
 FINGERPRINT_BYTES = 8  # each need only differ from the few hundred others of its writer
 
@@ -78,6 +90,18 @@ class Version(Struct, frozen=True, array_like=True, omit_defaults=True):
     forgeries: tuple[Mark, ...] = ()
     accepts: tuple[Mark, ...] = ()
     rejects: tuple[Mark, ...] = ()
+    taught: tuple[Mark, ...] = ()
+    founding: tuple[Mark, ...] = ()
+    captures: tuple[Mark, ...] = ()
+    retired: tuple[Mark, ...] = ()
+
+    @property
+    def learned(self) -> Sequence[Mark]:
+        """Every template update, in its latest revision."""
+        return _revised(self.updates + self.taught + self.founding)
+
+    def holds(self, window: Window, mark: Mark) -> bool:
+        return any(held[:3] == mark[:3] for held in self.marks(window))
 
     def marks(self, window: Window) -> tuple[Mark, ...]:
         marks: tuple[Mark, ...] = getattr(self, window)
@@ -131,13 +155,13 @@ class Record(Struct, frozen=True, array_like=True):
             needed.add(version.basis.model)
             for window, (_, attached) in WINDOWS.items():
                 marks = version.marks(window)[-attached:]
-                needed |= {mark.attachment for mark in marks if mark.stands or window == "rejects"}
+                needed |= {mark.attachment for mark in marks if mark.stands or window in SKETCHED}
         return needed - {b""}
 
     def marks(self, window: Window) -> list[Mark]:
         """Oldest first."""
-        if len(self.versions) == 1:
-            return sorted(self.versions[0].marks(window))
+        if window == "updates":
+            return _revised(chain.from_iterable(version.learned for version in self.current))
         return sorted(chain.from_iterable(version.marks(window) for version in self.current))
 
     def standing(self, window: Window) -> list[Mark]:
@@ -171,12 +195,28 @@ class Record(Struct, frozen=True, array_like=True):
     def stamp(self, date_ms: int) -> int:
         return max(date_ms, self.clock + 1)
 
-    def enrolment(self, basis: Basis, content: object) -> "Record":
-        """`content` gives the id, so that the same enrolment made on two terminals is no conflict."""
+    def enrolment(self, basis: Basis, content: object, retired: Iterable[bytes] = ()) -> "Record":
+        """`content` gives the id, so that the same enrolment made on two terminals is no conflict.
+
+        It keeps the sketches of what it replaces, and those whose fingerprints are `retired`, to know a
+        copy by. They are withdrawn and name no decision, so they count for nothing else.
+        """
         replaced = _union(self.replaced, (version.id for version in self.versions))
         # Inherited, so that an erasure which this terminal has not heard of still ends it.
         began = min((version.began for version in self.versions), default=basis.stamp)
-        version = Version(fingerprint(content, replaced, self.erased_at), began, basis)
+        carried = {
+            window: [
+                Mark(mark.stamp, b"", mark.attachment, 1)
+                for version in self.versions
+                for mark in version.marks(window)
+                if mark.attachment
+            ]
+            for window in SKETCHED
+        }
+        carried["retired"] += [Mark(basis.stamp, b"", sketch, 1) for sketch in retired]
+        version = Version(fingerprint(content, replaced, self.erased_at), began, basis).with_only(
+            {window: _latest((), marks, window) for window, marks in carried.items()}
+        )
         return Record(basis.stamp, self.erased_at, replaced, (version,))
 
     def rebasing(self, basis: Basis) -> "Record":
@@ -187,12 +227,14 @@ class Record(Struct, frozen=True, array_like=True):
         current = self.current
         parts: dict[int, dict[Window, tuple[Mark, ...]]] = {}
         for window, mark in marks:
+            kin = LEARNED if window in LEARNED else (window,)
+            home = _HOMES.get(mark.origin, window) if window == "updates" else window
             twins = range(1, len(current))
-            holder = next(
-                (at for at in twins if any(m[:3] == mark[:3] for m in current[at].marks(window))), 0
-            )
+            holder = next((at for at in twins if any(current[at].holds(each, mark) for each in kin)), 0)
             part = parts.setdefault(holder, {})
-            part[window] = _latest(part.get(window, ()), (mark,), window)
+            for each in kin:
+                if each == home or current[holder].holds(each, mark):
+                    part[each] = _latest(part.get(each, ()), (mark,), each)
         versions = [current[holder].with_only(part) for holder, part in parts.items()]
         return Record(stamp, versions=tuple(sorted(versions, key=lambda each: (each.id, each.began))))
 
@@ -223,11 +265,15 @@ def _latest(ours: tuple[Mark, ...], theirs: Sequence[Mark], window: Window) -> t
     if not theirs:
         return ours
     settled = bisect_left(ours, min(theirs)[:3])  # nearly always all of ours
-    marks = (*ours[:settled], *{mark[:3]: mark for mark in sorted((*ours[settled:], *theirs))}.values())
+    marks = (*ours[:settled], *_revised((*ours[settled:], *theirs)))
     size, _ = WINDOWS[window]
     # An update of release 0.1.0 is inside the enrolment's model, so its withdrawal must last as long.
     lasting = (mark for mark in marks[:-size] if window == "updates" and mark.stamp < FIRST_DATED_STAMP)
     return (*lasting, *marks[-size:])
+
+
+def _revised(marks: Iterable[Mark]) -> list[Mark]:
+    return list({mark[:3]: mark for mark in sorted(marks)}.values())
 
 
 def _same_hand(one: Version, other: Version) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import msgspec
 
 from penward.edge.protocol.names import searchable, skeleton
-from penward.edge.protocol.requests import FEWEST_REFERENCES
 from penward.edge.store.database import Database
 from penward.edge.store.lockout import FREE_REJECTS, Lockout
 from penward.edge.store.record import Record
@@ -92,11 +91,10 @@ class Roll:
 
     def put(self, tag: bytes, name: str, record: Record, earlier: Record) -> None:
         now, rejects = self._database.clock.now(), record.standing("rejects")
-        enrolled = bool(record.model) or len(record.standing("updates")) >= FEWEST_REFERENCES
         # A wait starts when this terminal hears of a reject, and hearing of anything else never lengthens it.
         waits_anew = not set(rejects) <= set(earlier.marks("rejects"))
         values = (
-            enrolled,
+            bool(record.model),
             bool(record.rivals),
             len(rejects),
             Lockout(len(rejects) - 1).after_reject(now).until,

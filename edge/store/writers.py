@@ -13,7 +13,17 @@ from penward.edge.store.answers import request_key
 from penward.edge.store.database import DamageError, Database
 from penward.edge.store.digests import Digests
 from penward.edge.store.record import FIRST_DATED_STAMP as FIRST_DATED_STAMP
-from penward.edge.store.record import WINDOWS, Basis, Mark, Record, Window, erasure, fingerprint
+from penward.edge.store.record import (
+    LEARNED,
+    WINDOWS,
+    Basis,
+    Mark,
+    Record,
+    Window,
+    erasure,
+    fingerprint,
+    merge,
+)
 from penward.edge.store.records import Change, Entry, Records, key_of
 from penward.edge.store.roll import Roll
 from penward.edge.store.vault import Vault
@@ -133,36 +143,43 @@ class Writers:
 
     # Changing
 
-    def enrol(self, name: str, stored: StoredModel, terminal: str, consent: str = "") -> None:
-        """Add the writer, or replace their enrolment with all that it has learned."""
-        content = msgspec.msgpack.encode(stored)
+    def enrol(
+        self,
+        name: str,
+        stored: StoredModel | None,
+        terminal: str,
+        consent: str = "",
+        retired: Sequence[bytes] = (),
+    ) -> None:
+        """Add the writer, or replace their enrolment with all that it has learned.
+
+        With no model, they have none until enough captures are confirmed. `retired` are sketches to keep.
+        """
+        content = msgspec.msgpack.encode(stored) if stored else b""
         try:
             self.records.get(self.tag(name))
         except DamageError:
             self.erase(name)  # what the record held is unknown, and none of it may come back
         record = self.record(name)
-        basis = Basis((), fingerprint(content), terminal, _stamp(record), consent)
-        self._change(name, record.enrolment(basis, stored.sketches), [content])
+        basis = Basis((), content and fingerprint(content), terminal, _stamp(record), consent)
+        change = record.enrolment(basis, stored.sketches if stored else "gathered", map(fingerprint, retired))
+        self._change(name, change, filter(None, [content, *retired]))
 
-    def gather(self, name: str, terminal: str, consent: str = "") -> Writer:
-        """The writer, who if new has no model until enough captures are confirmed."""
-        if not self.find(name):
-            record = self.record(name)
-            self._change(
-                name, record.enrolment(Basis((), b"", terminal, _stamp(record), consent), "gathered")
-            )
-        return Writer(self.tag(name), name, self.record(name))
-
-    def complete(self, writer: Writer, stored: StoredModel, inks: Iterable[bytes]) -> None:
-        """Give a writer the model that was built from their gathered captures."""
+    def complete(
+        self, writer: Writer, stored: StoredModel, founding: Sequence[Mark], outliers: Iterable[Mark]
+    ) -> None:
+        """Give a writer the model that was built from their gathered captures, and withdraw the outliers."""
         content, was = msgspec.msgpack.encode(stored), writer.record.current[0].basis
         basis = was._replace(
             rank=(sum(was.rank) + 1,),
             model=fingerprint(content),
             stamp=_stamp(writer.record),
-            captures=tuple(map(fingerprint, inks)),
+            captures=tuple(mark.attachment for mark in founding),
         )
-        self._change(writer.name, writer.record.rebasing(basis), [content])
+        marks: list[tuple[Window, Mark]] = [("founding", mark) for mark in founding]
+        marks += [("updates", mark.revised(stands=False)) for mark in outliers]
+        change = merge(writer.record.rebasing(basis), writer.record.marking(basis.stamp, marks))
+        self._change(writer.name, change, [content])
 
     def mark(
         self,
@@ -325,7 +342,8 @@ def _all_marks(record: Record) -> list[tuple[Window, Sequence[Mark]]]:
     """With the confirmations inside a model of release 0.1.0, unless they have been revised since."""
     marks: list[tuple[Window, Sequence[Mark]]] = []
     for version in record.current:
-        marks += [(window, version.marks(window)) for window in WINDOWS]
+        marks += [(window, version.marks(window)) for window in WINDOWS if window not in LEARNED]
+        marks.append(("updates", version.learned))
         if confirmed := version.basis.confirmed:
             revised = {mark.attachment for mark in version.updates}
             marks.append(("updates", [mark for mark in confirmed if mark.attachment not in revised]))
@@ -338,5 +356,5 @@ def _basis_lost(earlier: Record, record: Record) -> bool:
 
 
 def _undone(record: Record) -> set[Mark]:
-    marks = (mark for version in record.versions for mark in version.updates if not mark.stands)
+    marks = (mark for version in record.versions for mark in version.learned if not mark.stands)
     return {*marks, *(mark for version in record.versions for mark in version.forgeries)}

@@ -13,7 +13,7 @@ from penward.models.evaluation.rates import error_rate
 from penward.models.evaluation.report import Report, Table
 from penward.models.evaluation.scoring import Refused, refusal_notes
 from penward.models.signature import Signature
-from penward.models.verdict import MOST_UPDATES, TemplateUpdate
+from penward.models.verdict import TemplateUpdate, worth_keeping
 from penward.models.verifier.enrolment import enrol
 from penward.models.verifier.model import WriterModel
 
@@ -43,7 +43,7 @@ class SimulatedTill:
         return None
 
     def learn(self, update: TemplateUpdate) -> None:
-        self._updates = [*self._updates, update][-MOST_UPDATES:]
+        self._updates = worth_keeping([*self._updates, update])
         self.model = self.model.with_updates(self._updates)
 
 

@@ -36,9 +36,11 @@ def most_typical(references: Sequence[Signature]) -> int:
 
 
 def strays(references: Sequence[Signature]) -> list[int]:
-    """The references that are another signature altogether than each of the rest."""
-    nearest = np.sort(_shape_distances(references), axis=1)[:, 1]
-    return [index for index, distance in enumerate(nearest) if distance > _ANOTHER_SIGNATURE]
+    """The references that are another signature altogether than the largest group of like ones."""
+    alike = _shape_distances(references) <= _ANOTHER_SIGNATURE
+    linked = np.linalg.matrix_power(alike, len(references))
+    group = linked[linked.sum(axis=1).argmax()]
+    return [index for index, inside in enumerate(group) if not inside or group.sum() == 1]
 
 
 def _shape_distances(references: Sequence[Signature]) -> Floats:

@@ -15,7 +15,7 @@ from penward.models.preprocess import endpointing
 from penward.models.preprocess.quality import capture_fault
 from penward.models.preprocess.thinning import thinned
 from penward.models.signature import Signature
-from penward.models.verdict import MOST_SELF_TAUGHT, Level, Next, TemplateUpdate, Verdict, false_accept_rate
+from penward.models.verdict import Level, Next, TemplateUpdate, Verdict, false_accept_rate, worth_keeping
 from penward.models.verifier.orientation import orientation_fault
 from penward.models.verifier.reasons import Manner, main_difference
 from penward.models.verifier.references import Reference, packed_measures, unpacked_references
@@ -149,9 +149,7 @@ class WriterModel:
         for each in updates:
             if each.ink not in held and (each.ink not in distinct or each.origin != "accepted"):
                 distinct[each.ink] = each
-        surplus = [ink for ink, each in distinct.items() if each.origin == "accepted"][:-MOST_SELF_TAUGHT]
-        kept = [each for ink, each in distinct.items() if ink not in surplus]
-        kept = kept[FEWEST_REFERENCES - MOST_REFERENCES :]
+        kept = worth_keeping(list(distinct.values()))[FEWEST_REFERENCES - MOST_REFERENCES :]
         return WriterModel(replace(self._template, updates=kept), self._weights, measured=self._references)
 
     def updated(self, signature: Signature) -> "WriterModel":

@@ -7,6 +7,8 @@ from penward.edge.protocol.errors import Mistake
 from penward.edge.protocol.requests import Name, Signing
 from penward.edge.service import signing
 from penward.edge.service.call import Call
+from penward.edge.service.replays import note_capture
+from penward.edge.store.writers import decision_mark
 from penward.models import Signature
 from penward.models.preprocess.quality import capture_fault
 
@@ -29,6 +31,9 @@ async def capture(call: Call[TakeSignature]) -> dict[str, Any]:
             signature = await signing.read_pad_until_sound(call, _flaw)
         with terminal.store.transaction():
             captured = signing.record(call, Capture, request.writer, signing.Taken(signature))
+            if request.writer:
+                decision = decision_mark(request.id, terminal.settings.terminal)
+                note_capture(terminal, request.writer, decision, signature)
         pad_shows.outcome = "done"
     return captured
 

@@ -7,8 +7,8 @@ from penward.edge.protocol.errors import Denial, Mistake, Refusal
 from penward.edge.protocol.requests import AboutDecision, Name
 from penward.edge.service import templates
 from penward.edge.service.actions.enrol import add_reference
-from penward.edge.service.actions.verify import is_replay
 from penward.edge.service.call import Call
+from penward.edge.service.replays import is_replay
 from penward.edge.service.sales import Sale, dependants, load_if_enrolled
 from penward.edge.store.writers import Marking
 from penward.models import replay
@@ -63,7 +63,9 @@ def _learn(call: Call[Confirm], sale: Sale, loaded: templates.Loaded | None) -> 
     if not (loaded and sale.writer):
         add_reference(call, name, sale.mark, signature, call.request.consent or "")
         return name
-    if isinstance(sale.signed, Capture) and is_replay(call.terminal, loaded, replay.sketch(signature)):
+    if isinstance(sale.signed, Capture) and is_replay(
+        call.terminal, loaded, replay.sketch(signature), sale.mark
+    ):
         raise Mistake("bad_references", "this capture is a copy of an earlier signature", "take another")
     update = loaded.model.update_from(signature)
     if undone := sale.marks.get("updates"):

@@ -20,9 +20,11 @@ from penward.edge.protocol.requests import (
 )
 from penward.edge.service import signing, templates
 from penward.edge.service.call import Call
+from penward.edge.service.replays import begin_enrolment
 from penward.edge.service.sent_ink import read_sent
 from penward.edge.service.terminal import Terminal
-from penward.edge.service.worker import Built, Enrolling, Ink, as_json, read_all
+from penward.edge.service.worker import Ink, as_json, read_all
+from penward.edge.store.record import UNJUDGED, fingerprint
 from penward.edge.store.writers import Marking, StoredModel, decision_mark
 
 MAX_OUTLIERS_ASKED_AGAIN = 2
@@ -67,21 +69,28 @@ async def enrol(call: Call[Enrol]) -> dict[str, Any]:
     if sent or forgeries:
         signing.check_may_send(call.caller)
     if request.partial and 0 < len(sent) < FEWEST_REFERENCES:
-        return await _begin_gathering(call)
+        if terminal.store.writers.find(request.writer):
+            advice = "confirm captures to add more"
+            raise Denial("writer_exists", f"{request.writer!r} has references already", advice)
+        return _store(call, None, [], read_all(sent, "signature"))
     with signing.holding_pad(call, needed=on_pad) as pad_shows:
         if on_pad:
             await terminal.pad.open()
         call.promise_answer()
-        built = await (_build_from_pad(call, forgeries) if on_pad else _build(call, sent, forgeries))
         if on_pad:
+            sent, built = await _build_from_pad(call, forgeries)
             terminal.pad.raise_if_interrupted()
+        else:
+            built = await _build(call, sent, forgeries)
         if check_name(terminal, request.writer, request.replace) != erased_at:
             raise Denial(
                 "erased",
                 f"{request.writer!r} was erased during this enrolment",
                 "enrol them anew if that is wanted",
             )
-        enrolled = _store(call, built.stored, built.outliers)
+        # Too few that are alike are kept as a start. It is no refusal, as the caller reads `outliers`.
+        alike = [] if built.stored else [ink for at, ink in enumerate(sent) if at not in built.outliers]
+        enrolled = _store(call, built.stored, built.outliers, read_all(alike, "signature"))
         pad_shows.outcome = "done"
     if built.outliers and REPLACE not in call.caller.powers:
         terminal.amending.open(tag)
@@ -97,7 +106,7 @@ async def store_model(call: Call[StoreModel]) -> dict[str, Any]:
 async def vet(call: Call[Vet]) -> dict[str, Any]:
     """For a page that collects the references itself, and stores nothing until they will do."""
     if call.request.whole:
-        built = await call.terminal.worker.run(Enrolling(_inks(None, call.request.signatures)))
+        built = await templates.build(call.terminal, _inks(None, call.request.signatures))
         return {"flaw": None, "outliers": built.outliers}
     *taken, latest = map(read_sent, call.request.signatures)
     return {"flaw": flaw(taken, latest)}
@@ -123,13 +132,21 @@ def add_reference(
 
     writers = call.terminal.store.writers
     call.terminal.refuse_look_alike(name)
-    writer = writers.gather(name, call.terminal.settings.terminal, consent)
-    held = [unpack_ink(ink) for _, ink in writers.contents(writer, writer.record.standing("updates"))]
-    if reason := flaw(held, signature):
+    writer = writers.find(name) or begin_enrolment(call.terminal, name, None, consent)
+    record, packed = writer.record, pack_ink(signature)
+    held = [unpack_ink(ink) for _, ink in writers.contents(writer, record.standing("updates"))]
+    undone = next((m for m in record.marks("updates") if m[1:3] == (decision, fingerprint(packed))), None)
+    # Under another id, withdrawn ink would be confirmed and yet stay withdrawn.
+    copies_withdrawn = not undone and fingerprint(packed) in record.withdrawn
+    if reason := "replay" if copies_withdrawn else flaw(held, signature):
         raise Mistake(
             "bad_references", f"this signature will not do as a reference ({reason})", "take another"
         )
-    writers.mark(writer, decision, [Marking("updates", pack_ink(signature), "confirmed")])
+    if undone:
+        again = undone.revised(stands=True)._replace(origin=UNJUDGED)
+        writers.mark(writer, revised=[("updates", again)], contents=[packed])
+    else:
+        writers.mark(writer, decision, [Marking("updates", packed, UNJUDGED)])
 
 
 def _inks(files: list[File] | None, signatures: list[Raw] | None) -> list[Ink]:
@@ -148,38 +165,34 @@ def check_name(terminal: Terminal, name: str, replace: bool) -> int:
     return record.erased_at
 
 
-def _store(call: Call[Enrol] | Call[StoreModel], stored: StoredModel, outliers: list[int]) -> dict[str, Any]:
-    request, writers = call.request, call.terminal.store.writers
-    with call.terminal.store.transaction():
-        replaces = writers.roll.has(writers.tag(request.writer))
-        writers.enrol(request.writer, stored, call.terminal.settings.terminal, request.consent or "")
-        call.terminal.amending.close(writers.tag(request.writer))
-        call.audit("replace" if replaces else "enrol", request.writer, detail=request.consent)
-        return call.settled({"writer": request.writer, **stored.describe(), "outliers": outliers})
-
-
-async def _begin_gathering(call: Call[Enrol]) -> dict[str, Any]:
-    request, terminal = call.request, call.terminal
-    if terminal.store.writers.find(request.writer):
-        raise Denial(
-            "writer_exists", f"{request.writer!r} has references already", "confirm captures to add more"
-        )
-    signatures = read_all(_inks(request.files, request.signatures), "signature")
+def _store(
+    call: Call[Enrol] | Call[StoreModel],
+    stored: StoredModel | None,
+    outliers: list[int],
+    start: Sequence["models.Signature"] = (),
+) -> dict[str, Any]:
+    """A model, or else the signatures that `start` one."""
+    request, terminal, writers = call.request, call.terminal, call.terminal.store.writers
     with terminal.store.transaction():
-        for number, signature in enumerate(signatures):
+        replaces = writers.roll.has(writers.tag(request.writer))
+        begin_enrolment(terminal, request.writer, stored, request.consent or "")
+        for number, signature in enumerate(start):
             decision = decision_mark(f"{request.id}/{number}", terminal.settings.terminal)
-            add_reference(call, request.writer, decision, signature, request.consent or "")
-        call.audit("enrol", request.writer, detail=request.consent)
-        described = templates.describe(terminal, terminal.known(request.writer))
-        return call.settled({"writer": request.writer, **described, "outliers": []})
+            add_reference(call, request.writer, decision, signature)
+        terminal.amending.close(writers.tag(request.writer))
+        call.audit("replace" if replaces else "enrol", request.writer, detail=request.consent)
+        described = (
+            stored.describe() if stored else templates.describe(terminal, terminal.known(request.writer))
+        )
+        return call.settled({"writer": request.writer, **described, "outliers": outliers})
 
 
-async def _build(call: Call[Enrol], references: list[Ink], forgeries: list[Ink]) -> Built:
+async def _build(call: Call[Enrol], references: list[Ink], forgeries: list[Ink]) -> templates.Attempt:
     call.report("learning")
-    return await call.terminal.worker.run(Enrolling(references, forgeries))
+    return await templates.build(call.terminal, references, forgeries)
 
 
-async def _build_from_pad(call: Call[Enrol], forgeries: list[Ink]) -> Built:
+async def _build_from_pad(call: Call[Enrol], forgeries: list[Ink]) -> tuple[list[Ink], templates.Attempt]:
     references: list[models.Signature] = []
     count = call.request.count
 
@@ -201,6 +214,6 @@ async def _build_from_pad(call: Call[Enrol], forgeries: list[Ink]) -> Built:
         try:
             references[index] = await take(index, min(call.request.timeout_s, OUTLIER_TIMEOUT_S))
         except Refusal:
-            break  # the model in hand is sound, and the answer names its outlier
+            break  # what is in hand will do, and the answer names its outlier
         built = await _build(call, [*map(as_json, references)], forgeries)
-    return built
+    return [*map(as_json, references)], built

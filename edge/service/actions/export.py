@@ -8,7 +8,7 @@ from penward.edge.protocol.requests import AboutWriter
 from penward.edge.service import templates
 from penward.edge.service.actions.writers import details, standing
 from penward.edge.service.call import Call
-from penward.edge.store.record import Window
+from penward.edge.store.record import SKETCHED, Window
 from penward.models.verifier.template import unpack_ink
 
 
@@ -38,7 +38,7 @@ async def export(call: Call[AboutWriter]) -> dict[str, Any]:
         ]
         signatures["references"] = list(map(unpack_ink, dict.fromkeys(inside + marked("updates"))))
         signatures["disputed"] = list(map(unpack_ink, marked("forgeries")))
-        outlines = writers.contents(writer, record.marks("accepts") + record.marks("rejects"))
+        outlines = writers.contents(writer, [mark for window in SKETCHED for mark in record.marks(window)])
         held |= details(terminal, writer) | {
             "rejects_in_a_row": len(record.standing("rejects")),
             "outlines": len(outlines),

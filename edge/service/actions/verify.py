@@ -15,8 +15,8 @@ from penward.edge.protocol.errors import Denial
 from penward.edge.protocol.requests import Name, Signing
 from penward.edge.service import signing, templates
 from penward.edge.service.call import Call
+from penward.edge.service.replays import is_replay
 from penward.edge.service.terminal import Terminal
-from penward.edge.store.record import WINDOWS, fingerprint
 from penward.edge.store.writers import Marking, Writer, decision_mark
 from penward.models import replay
 from penward.models.verdict import LEAST_RATE, MOST_RATE, Level, Verdict, false_accept_rate
@@ -152,14 +152,3 @@ def _count(call: Call[Verify], writer: Writer, verdict: Verdict, sketch: bytes, 
         store.writers.roll.set_tries(writer.tag, [*tries, verdict.alone])
     listing = store.writers.roll.find(writer.tag)
     return bool(listing and listing.lockout.locked(store.now()))
-
-
-def is_replay(terminal: Terminal, loaded: templates.Loaded, sketch: bytes) -> bool:
-    """Whether it retraces a reference, or a signature that any terminal of the fleet has lately judged."""
-    record = loaded.writer.record
-    accepts, rejects = record.marks("accepts"), record.marks("rejects")
-    if fingerprint(sketch) in {mark.attachment for mark in accepts}:
-        return True
-    recent = accepts[-WINDOWS["accepts"][1] :] + rejects[-WINDOWS["rejects"][1] :]
-    seen = [content for _, content in terminal.store.writers.contents(loaded.writer, recent)]
-    return replay.is_copy(sketch, loaded.stored.sketches + seen)

@@ -40,6 +40,7 @@ class Names(Request, frozen=True, kw_only=True):
 
 async def writer(call: Call[AboutWriter]) -> dict[str, Any]:
     terminal, name = call.terminal, call.request.writer
+    await templates.complete_if_due(terminal, name)
     found = terminal.store.writers.find(name)
     described = standing(terminal, name, found and terminal.store.writers.roll.find(found.tag))
     references = templates.describe(terminal, found)["references"] if found else 0
@@ -96,7 +97,7 @@ def standing(terminal: Terminal, name: str, listing: Listing | None) -> dict[str
 
 def details(terminal: Terminal, found: Writer) -> dict[str, Any]:
     record = found.record
-    basis, visits = record.current[0].basis, [_date(mark.stamp) for mark in record.marks("accepts")]
+    basis, visits = record.current[0].basis, [_date(mark.stamp) for mark in record.standing("accepts")]
     return {
         **templates.describe(terminal, found),
         **_dates(found),

@@ -62,7 +62,8 @@ class Till:
             if writer is None or kind == "enrol":
                 people = {person for model in self.models(name) for person in people_in(model)}
                 model = f"{'+'.join(sorted(people)) or fresh}:{fresh}".encode()
-                self.writers.enrol(name, StoredModel(model, [model], {}, []), self.folder.name)
+                stored = StoredModel(model, [model], {}, [])
+                self.writers.enrol(name, stored, self.folder.name, retired=[b"sketch " + content])
             elif kind == "erase":
                 self.writers.erase(name)
             elif kind == "unlock":
@@ -72,8 +73,15 @@ class Till:
                     ("updates", mark.revised(stands=False)) for mark in writer.record.standing("updates")[-1:]
                 ]
                 self.writers.mark(writer, revised=undone)
+            elif kind == "vouch":
+                vouched = [
+                    ("updates", mark._replace(origin="confirmed"))
+                    for mark in writer.record.standing("updates")[:1]
+                ]
+                self.writers.mark(writer, revised=vouched)
             elif not writer.record.rivals:
-                self.writers.mark(writer, content, [Marking(kind, content)])
+                origin = random.Random(fresh).choice(["accepted", "confirmed", record_module.UNJUDGED])
+                self.writers.mark(writer, content, [Marking(kind, content, origin)])
         said, self._changed[:] = list(self._changed), []
         return said
 
@@ -115,8 +123,8 @@ class Shop:
 
     def change(self):
         till, name = self.chance.choice(self.tills), self.chance.choice(NAMES)
-        kinds = ["enrol", "erase", "unlock", "rejects", "accepts", "updates", "undo"]
-        [kind] = self.chance.choices(kinds, [1.5, 1.5, 1, 3, 2, 6, 2])
+        kinds = ["enrol", "erase", "unlock", "rejects", "accepts", "updates", "undo", "vouch", "captures"]
+        [kind] = self.chance.choices(kinds, [2, 2, 1, 3, 2, 8, 3, 2, 1])
         models, inks = set(till.models(name)), till.inks(name)
         self.serial += 1
         self.said.append(till.change(kind, name, str(self.serial)))
@@ -180,7 +188,9 @@ def test_any_order_of_changes_partitions_backups_and_restores_ends_the_same(tmp_
         writers_module, "_stamp", lambda record: record.stamp(10**12 + dates.randrange(10**7))
     )
     for window in record_module.WINDOWS:  # small, so that marks are pushed out
-        monkeypatch.setitem(record_module.WINDOWS, window, (4, 4 if window == "updates" else 2))
+        monkeypatch.setitem(
+            record_module.WINDOWS, window, (2, 2) if window in record_module.LEARNED else (4, 2)
+        )
 
     async def run():
         for _ in range(STEPS):

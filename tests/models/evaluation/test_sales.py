@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from penward.models import MOST_UPDATES, TemplateUpdate, Verdict
+from penward.models import TemplateUpdate, Verdict
 from penward.models.evaluation.draws import draw_enrolments
 from penward.models.evaluation.sales import SimulatedTill, run_sales, summarise_sales
 from tests.models.evaluation.test_field import dataset_of, lines
@@ -44,8 +44,9 @@ def test_a_forger_has_four_tries_and_the_customer_two_and_then_staff():
     assert counts == {"referred": (1, 3), "forger_in": (1, 2), "signed_again": (2, 3)}
 
 
-def test_a_till_holds_only_the_latest_updates():
+def test_a_till_holds_its_latest_sales_and_they_push_out_no_confirmation():
     till = SimulatedTill(WideEnough())
+    till.learn(TemplateUpdate(bytes([1]), "confirmed"))
     for signature in lines(range(60, 90)):
         till.visit([signature])
-    assert [each.ink[0] for each in till.model.updates] == list(range(90 - MOST_UPDATES, 90))
+    assert [each.ink[0] for each in till.model.updates] == [1, 86, 87, 88, 89]

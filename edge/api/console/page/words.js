@@ -110,8 +110,9 @@ export function describeEnd({ request, data, error }, role) {
   const name = data.writer;
   if (request === "capture") return { tone: "plain", title: "Signature taken", name, detail: "It was not judged." };
   if (!data.outliers.length) return { tone: "good", title: "Enrolled", name, detail: "Their signature is on file." };
-  const detail = "The signatures differ a lot, so expect rejects. It is best to enrol them anew.";
-  return { tone: "warn", title: "Enrolled, but unsteady", name, detail, stays: true };
+  const detail = "The signatures differ a lot, and the odd ones were left out. It is best to enrol them anew.";
+  const title = Object.keys(data.kernels).length ? "Enrolled, but unsteady" : "Not enrolled yet";
+  return { tone: "warn", title, name, detail, stays: true };
 }
 
 function forStaff({ outcome, reason, writer, score, threshold, next, locked, retry_after_s: wait }) {
