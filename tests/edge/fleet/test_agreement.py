@@ -124,7 +124,7 @@ class Shop:
     def change(self):
         till, name = self.chance.choice(self.tills), self.chance.choice(NAMES)
         kinds = ["enrol", "erase", "unlock", "rejects", "accepts", "updates", "undo", "vouch", "captures"]
-        [kind] = self.chance.choices(kinds, [2, 2, 1, 3, 2, 8, 3, 2, 1])
+        [kind] = self.chance.choices(kinds, [3, 2, 1, 3, 2, 8, 3, 2, 1])
         models, inks = set(till.models(name)), till.inks(name)
         self.serial += 1
         self.said.append(till.change(kind, name, str(self.serial)))
