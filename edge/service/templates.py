@@ -56,7 +56,9 @@ async def build(terminal: Terminal, references: list[Ink], forgeries: Sequence[I
 
 async def complete_if_due(terminal: Terminal, name: str) -> None:
     """Captures that were confirmed at several terminals become a model at the first that is asked."""
-    if (writer := terminal.store.writers.find(name)) and not writer.record.model:
+    writer = terminal.store.writers.find(name)
+    # A till asks before every sale, and must not wait for the worker each time.
+    if writer and not writer.record.model and fingerprint(_vouched(writer.record)) not in terminal.unfit:
         with suppress(Refusal):
             await _enrol_from_captures(terminal, writer)
 
@@ -168,7 +170,14 @@ async def _enrol_from_captures(terminal: Terminal, writer: Writer) -> None:
     captures = writers.contents(writer, _vouched(writer.record))[-MOST_CAPTURES:]
     marks, stored, outliers = [mark for mark, _ in captures], None, list[int]()
     if len(captures) >= FEWEST_REFERENCES:
-        stored, outliers = await build(terminal, [as_json(unpack_ink(ink)) for _, ink in captures])
+        tried = fingerprint(_vouched(writer.record))
+        try:
+            stored, outliers = await build(terminal, [as_json(unpack_ink(ink)) for _, ink in captures])
+        except Mistake:
+            terminal.unfit.append(tried)
+            raise
+        if not stored:
+            terminal.unfit.append(tried)
     alike = [mark for at, mark in enumerate(marks) if at not in outliers]
     if not stored:
         problem = f"{writer.name!r} has {len(alike)} of the {FEWEST_REFERENCES} references that a model needs"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -36,6 +37,7 @@ class Terminal:
         self.signer: str | None = None  # whom the request that holds the pad names
         self.amending = Amending()
         self.worker = Worker()
+        self.unfit: deque[bytes] = deque(maxlen=1000)  # fingerprints of sets of captures that made no model
         self.wall_clock = WallClock()
         self.metrics = Metrics()
         self.broker: Broker | None = None  # while a daemon runs one

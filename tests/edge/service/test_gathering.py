@@ -61,6 +61,22 @@ def test_captures_from_a_till_that_was_cut_off_are_judged_before_they_are_learne
     assert held(desk) == held(other) == packed(*map(OWN, range(1, 5)))
 
 
+def test_captures_that_make_no_model_are_not_enrolled_and_are_not_tried_at_each_question(desk, monkeypatch):
+    gather(desk, OWN(1), STRANGER(1), THIRD(1))
+    monkeypatch.setattr(desk.service.terminal.worker, "run", None)
+    assert not enrolled(desk)
+    assert desk.ask("writer", writer="bo")["references_needed"]
+
+
+def test_captures_that_meet_from_two_tills_are_enrolled_when_a_till_asks(desk, new_desk):
+    other = new_desk("other", terminal="till-2")
+    other.ask("fleet/join", key=desk.ask("fleet/create")["key"])
+    gather(desk, OWN(1), OWN(2))
+    gather(other, OWN(3))
+    meet(desk, other)
+    assert enrolled(desk)
+
+
 def test_an_enrolment_stores_no_outlier_and_may_be_done_again(desk):
     answer = enrol(desk, [OWN(1), OWN(2), STRANGER(3)])
     assert (answer["outliers"], answer["references"], enrolled(desk)) == ([2], 2, False)
