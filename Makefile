@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/demo.installed
 	$(BIN)/penward demo
 
+# More workers than a small machine has cores, since the system tests mostly wait.
 test: .venv/dev.installed
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 4 --dist loadfile
 
 # mypy cannot follow setuptools' package-dir, so it gets the installed layout as links.
 lint: .venv/dev.installed .venv/train.installed
