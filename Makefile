@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/demo.installed
 	$(BIN)/penward demo
 
-# More workers than a small machine has cores, since the system tests mostly wait.
+# Compiling first spares each worker doing it. They outnumber a small machine's cores, as system tests mostly wait.
 test: .venv/dev.installed
+	$(BIN)/python -m penward.edge.runtime.warm_up
 	$(BIN)/pytest -n 4 --dist loadfile
 
 # mypy cannot follow setuptools' package-dir, so it gets the installed layout as links.
