@@ -152,14 +152,14 @@ def _built(folders: list[Folder]) -> Iterator[tuple[Folder, Any]]:
 
 def _build(folder: Folder) -> Any:
     """None for a writer with too few signatures for a model."""
-    from penward.edge.service.worker import Enrolling, Refused, work
+    from penward.edge.service.worker import Enrolling, work
 
     if len(folder.paths) < FEWEST_REFERENCES:
         return None
     try:
         return work(Enrolling([*folder.files()]))
     except Refusal as refusal:
-        return Refused(refusal.to_json())
+        return NotBuilt(refusal.to_json())
 
 
 def _store(terminal: Connection, folder: Folder, built: Any, consent: str | None) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from penward.edge.evidence.file import Evidence, Ink, check_evidence
+from penward.edge.evidence.file import Evidence, OpenedInk, check_evidence
 from penward.edge.protocol.errors import Fault, Mistake, Refusal
 from penward.edge.protocol.proofs import KeyChange, check_signed, follow_keys
 from penward.edge.protocol.streams import STREAMS, Signed, Stream, stream_of
@@ -28,7 +28,7 @@ class Checked(NamedTuple):
     record: Signed
     unsigned_fields: set[str]
     evidence: Evidence | None = None
-    ink: Ink | None = None
+    ink: OpenedInk | None = None
 
     @property
     def ink_state(self) -> Literal["matches", "sealed"] | None:

@@ -31,7 +31,7 @@ class Manifest(Signable, frozen=True, kw_only=True):
     ed25519: str = ""
 
 
-class Ink(NamedTuple):
+class OpenedInk(NamedTuple):
     """`record` is as first signed, whatever erasure has since taken from the file's own."""
 
     record: Decision | Capture
@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
     pinned: bool
     sealed_ink: bytes | None
 
-    def opened(self, identity_file: str) -> Ink:
+    def opened(self, identity_file: str) -> OpenedInk:
         """The ink, if it is what the terminal signed the digest of."""
         from penward.edge.evidence.ink import read_canonical_ink
 
@@ -58,7 +58,7 @@ class Evidence(NamedTuple):
         first = check_signed(message, type(self.record), self.record_keys)
         if _place(first) != _place(self.record) or first.ink_sha256 != _sha256(ink):
             raise Fault("bad_proof", "the sealed ink is not the ink that was signed", "do not rely on it")
-        return Ink(first, read_canonical_ink(ink), list(map(read_canonical_ink, references)))
+        return OpenedInk(first, read_canonical_ink(ink), list(map(read_canonical_ink, references)))
 
 
 class _File(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from penward.edge.evidence.file import Evidence, Ink
+from penward.edge.evidence.file import Evidence, OpenedInk
 from penward.edge.evidence.wording import UNPINNED, visible
 from penward.edge.protocol.decisions import Decision
 from penward.models.formats.iso import write_iso
@@ -42,7 +42,7 @@ td svg { width: 95%; height: 18mm }
 """
 
 
-def write_report(evidence: Evidence, ink: Ink) -> str:
+def write_report(evidence: Evidence, ink: OpenedInk) -> str:
     """HTML for evidence that has been checked and opened."""
     sections = (_proofs(evidence), _pictures(ink), _record(evidence, ink), _measures(ink), _for_examiner(ink))
     return _HEAD + "\n".join(sections) + "\n</html>\n"
@@ -57,7 +57,7 @@ def _proofs(evidence: Evidence) -> str:
     )
 
 
-def _pictures(ink: Ink) -> str:
+def _pictures(ink: OpenedInk) -> str:
     if not ink.signature.contact.any():
         return "<p>The pen never touched the pad.</p>"
     figures = [(_svg(ink.signature), "The signature.")]
@@ -71,7 +71,7 @@ def _pictures(ink: Ink) -> str:
     return f'<div class="pictures">{shown}</div>'
 
 
-def _record(evidence: Evidence, ink: Ink) -> str:
+def _record(evidence: Evidence, ink: OpenedInk) -> str:
     record = ink.record
     facts: dict[str, object] = {"Outcome": "None: the signature was captured and not judged"}
     if isinstance(record, Decision):
@@ -98,7 +98,7 @@ def _record(evidence: Evidence, ink: Ink) -> str:
     return f"<h2>What the terminal signed</h2><table>{''.join(rows)}</table>"
 
 
-def _measures(ink: Ink) -> str:
+def _measures(ink: OpenedInk) -> str:
     inks: Sequence[Signature] = [ink.signature, *ink.references]
     rows = (
         _row("", ["This signature", *(f"Reference {number}" for number in range(1, len(inks)))]),
@@ -111,7 +111,7 @@ def _measures(ink: Ink) -> str:
     return f'<h2>{heading}</h2><table class="measures">{"".join(rows)}</table>'
 
 
-def _for_examiner(ink: Ink) -> str:
+def _for_examiner(ink: OpenedInk) -> str:
     def link(signature: Signature, name: str) -> str:
         data = base64.b64encode(write_iso(signature)).decode()
         return f'<a download="{name}.iso" href="data:application/octet-stream;base64,{data}">{name}.iso</a>'

@@ -34,7 +34,7 @@ from penward.edge.protocol.office import (
 )
 from penward.edge.service.terminal import Terminal
 from penward.edge.store.database import DamageError
-from penward.edge.store.journal import Entry
+from penward.edge.store.journal import JournalEntry
 
 if TYPE_CHECKING:
     from penward.edge.broker.connection import Broker, Message
@@ -217,7 +217,7 @@ def _contents(
                 yield seq, items, notice if terminal.settings.office_key else replace(notice, key=None)
 
 
-def _items(terminal: Terminal, entry: Entry) -> list[dict[str, Any]]:
+def _items(terminal: Terminal, entry: JournalEntry) -> list[dict[str, Any]]:
     if not entry.json:
         return []
     store, signed = terminal.store, entry.signed

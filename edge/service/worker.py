@@ -46,7 +46,7 @@ class Built(msgspec.Struct, tag=True):
     outliers: list[int]
 
 
-class Refused(msgspec.Struct, tag=True):
+class NotBuilt(msgspec.Struct, tag=True):
     error: dict[str, Any]
 
 
@@ -85,8 +85,8 @@ class Worker:
         if not answer:
             advice = "see that the terminal has 250 MB of memory free, and read its log"
             raise self._closed or Fault("learner_failed", "the enrolment process died", advice)
-        result: Built | Refused = msgspec.msgpack.decode(answer, type=Built | Refused)
-        if isinstance(result, Refused):
+        result: Built | NotBuilt = msgspec.msgpack.decode(answer, type=Built | NotBuilt)
+        if isinstance(result, NotBuilt):
             raise Refusal.from_json(result.error)
         return result
 
@@ -134,7 +134,7 @@ class Worker:
             leaving.add_done_callback(self._leaving.discard)
 
 
-def work(job: Enrolling | Rebuilding) -> Built | Refused:
+def work(job: Enrolling | Rebuilding) -> Built | NotBuilt:
     try:
         if isinstance(job, Enrolling):
             return _without_outliers(
@@ -144,9 +144,9 @@ def work(job: Enrolling | Rebuilding) -> Built | Refused:
         model = model.rebuilt() if model.stale else model
         model = model.with_forgeries([*model.forgeries, *job.forgeries][-WINDOWS["forgeries"][0] :])
     except ModelsError as error:
-        return Refused(Mistake.of(error).to_json())
+        return NotBuilt(Mistake.of(error).to_json())
     except Refusal as refusal:
-        return Refused(refusal.to_json())
+        return NotBuilt(refusal.to_json())
     return Built(stored_form(model), [])
 
 

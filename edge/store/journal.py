@@ -22,7 +22,7 @@ from penward.edge.store.vault import Vault
 _WAITING = "EXISTS (SELECT 1 FROM outbox WHERE outbox.entry = position)"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     position: int
     stream: Stream
     json: bytes | None  # None if it is damaged
@@ -68,15 +68,15 @@ class Journal:
             self._database.rows("INSERT INTO outbox VALUES (?, ?)", added.lastrowid, stream)
         return added.lastrowid
 
-    def after(self, stream: Stream, epoch: str, seq: int, limit: int) -> list[Entry]:
+    def after(self, stream: Stream, epoch: str, seq: int, limit: int) -> list[JournalEntry]:
         return self._select(
             "stream = ? AND epoch = ? AND seq > ? ORDER BY seq LIMIT ?", stream, epoch, seq, limit
         )
 
-    def at(self, place: Place) -> Entry | None:
+    def at(self, place: Place) -> JournalEntry | None:
         return next(iter(self._select("stream = ? AND epoch = ? AND seq = ?", *place)), None)
 
-    def page(self, after_position: int, limit: int) -> list[Entry]:
+    def page(self, after_position: int, limit: int) -> list[JournalEntry]:
         return self._select("position > ? ORDER BY position LIMIT ?", after_position, limit)
 
     def latest(
@@ -86,7 +86,7 @@ class Journal:
         before: int | None = None,
         tag: bytes | None = None,
         about: str | int | None = None,
-    ) -> list[Entry]:
+    ) -> list[JournalEntry]:
         """Newest first: all, or those before a position, of one writer, or about one request id."""
         wanted = {
             "position < ?": before,
@@ -102,11 +102,11 @@ class Journal:
             f"{' AND '.join(filters)} ORDER BY position DESC LIMIT ?", *filters.values(), limit
         )
 
-    def find(self, request_id: str | int) -> Entry | None:
+    def find(self, request_id: str | int) -> JournalEntry | None:
         """The decision or capture that was made under an id."""
         return self.find_by_key(request_key(request_id))
 
-    def find_by_key(self, start: bytes) -> Entry | None:
+    def find_by_key(self, start: bytes) -> JournalEntry | None:
         """As `find`, by the hash of the id or the start of it."""
         condition = "request BETWEEN ? AND ? AND instr('decision capture', stream) ORDER BY +position DESC"
         return next(iter(self._select(f"{condition} LIMIT 1", start, start + b"\xff" * 16)), None)
@@ -115,10 +115,10 @@ class Journal:
         at: float = self._database.value("SELECT at FROM journal WHERE position = ?", position)
         return self._database.clock.now() - at
 
-    def ever_disputed(self, after_position: int, limit: int) -> list[Entry]:
+    def ever_disputed(self, after_position: int, limit: int) -> list[JournalEntry]:
         return self._select("dispute AND position > ? ORDER BY position LIMIT ?", after_position, limit)
 
-    def undelivered(self, stream: Stream, after_position: int, limit: int) -> list[Entry]:
+    def undelivered(self, stream: Stream, after_position: int, limit: int) -> list[JournalEntry]:
         query = "SELECT entry FROM outbox WHERE stream = ? AND entry > ? ORDER BY entry LIMIT ?"
         waiting = self._database.rows(query, stream, after_position, limit)
         return [entry for (position,) in waiting for entry in self._select("position = ?", position)]
@@ -200,23 +200,25 @@ class Journal:
     def _drop_evidence(self, position: int) -> None:
         self._database.rows("DELETE FROM evidence WHERE entry = ?", position)
 
-    def _entry(self, position: int) -> Entry:
+    def _entry(self, position: int) -> JournalEntry:
         return self._select("position = ?", position)[0]
 
     def _seal(self, stream: Stream, signed: Signed) -> bytes:
         return self._vault.seal(place(stream, signed.epoch, signed.seq), msgspec.json.encode(signed))
 
-    def _select(self, condition: str, *values: object) -> list[Entry]:
+    def _select(self, condition: str, *values: object) -> list[JournalEntry]:
         columns = f"position, stream, epoch, seq, entry, {_WAITING}, dispute"
         rows = self._database.rows(f"SELECT {columns} FROM journal WHERE {condition}", *values)
         salvage = self._vault.salvage
         return [
-            Entry(position, stream, salvage(place(stream, *at), sealed), waiting, (stream, *at), dispute)
+            JournalEntry(
+                position, stream, salvage(place(stream, *at), sealed), waiting, (stream, *at), dispute
+            )
             for position, stream, *at, sealed, waiting, dispute in rows
         ]
 
 
-def _may_have_evidence(entry: Entry) -> bool:
+def _may_have_evidence(entry: JournalEntry) -> bool:
     """Only an erasure takes away the digest of ink that was sealed. A damaged entry cannot say."""
     if entry.disputed or entry.json is None:
         return True

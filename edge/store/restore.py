@@ -15,7 +15,7 @@ from penward.edge.protocol.streams import STREAMS
 from penward.edge.store import salvage
 from penward.edge.store.database import DamageError
 from penward.edge.store.folder import STORE_FILE, folder_faults, remove_own, scratch, set_aside
-from penward.edge.store.journal import Entry
+from penward.edge.store.journal import JournalEntry
 from penward.edge.store.kept_ink import Kept
 from penward.edge.store.record import FIRST_DATED_STAMP, Record
 from penward.edge.store.records import Change
@@ -152,7 +152,7 @@ class Restore:
         with live.transaction():
             live.numbering.begin_epoch()
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: JournalEntry) -> None:
         backup, live, signed = self._backup, self._live, entry.signed
         name = signed.writer
         erased = bool(name and self._is_erased(name))

@@ -13,7 +13,7 @@ from penward.edge.protocol.requests import Count, Id, Name, PageSize, Request
 from penward.edge.protocol.streams import Signed, Stream
 from penward.edge.service.call import Call
 from penward.edge.service.pages import fitting
-from penward.edge.store.journal import Entry, Journal
+from penward.edge.store.journal import Journal, JournalEntry
 from penward.models.verdict import Outcome
 
 _ROWS_AT_ONCE = 200  # bounds the memory, and what a customer waits behind
@@ -99,7 +99,7 @@ def row(journal: Journal, signed: Signed) -> dict[str, Any]:
     return fields
 
 
-def _in_order(journal: Journal, stream: Stream, epoch: str, after: int, limit: int) -> Iterator[Entry]:
+def _in_order(journal: Journal, stream: Stream, epoch: str, after: int, limit: int) -> Iterator[JournalEntry]:
     while limit and (entries := journal.after(stream, epoch, after, min(limit, _ROWS_AT_ONCE))):
         yield from entries
         after, limit = entries[-1].signed.seq, limit - len(entries)
@@ -107,12 +107,12 @@ def _in_order(journal: Journal, stream: Stream, epoch: str, after: int, limit: i
 
 async def _search(
     call: Call[_Reading], stream: Stream, wanted: dict[str, str | None], room: int
-) -> list[Entry]:
+) -> list[JournalEntry]:
     """Newest first, and one more than a page can hold if there is one."""
     request, store = call.request, call.terminal.store
     since, until = _moment(request.since, time.min), _moment(request.until, time.max)
     tag = store.writers.tag(request.writer) if request.writer else None
-    found: list[Entry] = []
+    found: list[JournalEntry] = []
     before = request.before or None
     while entries := store.journal.latest((stream,), _ROWS_AT_ONCE, before, tag, request.decision):
         for entry in entries:
