@@ -152,7 +152,7 @@ def _built(folders: list[Folder]) -> Iterator[tuple[Folder, Any]]:
 
 def _build(folder: Folder) -> Any:
     """None for a writer with too few signatures for a model."""
-    from penward.edge.service.worker import Enrolling, work
+    from penward.edge.service.worker import Enrolling, NotBuilt, work
 
     if len(folder.paths) < FEWEST_REFERENCES:
         return None
