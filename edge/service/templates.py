@@ -33,10 +33,13 @@ class _Cached(msgspec.Struct, array_like=True):
 
 class Loaded(NamedTuple):
     writer: Writer
-    stored: StoredModel
     model: "models.WriterModel"
     updates: list[TemplateUpdate]  # all that stand, of which the model may use fewer
     cached: _Cached
+
+    @property
+    def stored(self) -> StoredModel:
+        return self.cached.stored
 
 
 class Attempt(NamedTuple):
@@ -134,7 +137,7 @@ async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
         model = model.with_updates(updates)
         stored = stored_form(model, sketched)
     measures = cached.measures if cached else b""
-    return Loaded(writer, stored, model, updates, _Cached(solved, inputs, stored, own_updates, measures))
+    return Loaded(writer, model, updates, _Cached(solved, inputs, stored, own_updates, measures))
 
 
 def _judge_captures(
@@ -167,10 +170,11 @@ async def _enrol_from_captures(terminal: Terminal, writer: Writer) -> None:
     from penward.models.verifier.template import unpack_ink
 
     writers = terminal.store.writers
-    captures = writers.contents(writer, _vouched(writer.record))[-MOST_CAPTURES:]
+    vouched = _vouched(writer.record)
+    captures = writers.contents(writer, vouched)[-MOST_CAPTURES:]
     marks, stored, outliers = [mark for mark, _ in captures], None, list[int]()
     if len(captures) >= FEWEST_REFERENCES:
-        tried = fingerprint(_vouched(writer.record))
+        tried = fingerprint(vouched)
         try:
             stored, outliers = await build(terminal, [as_json(unpack_ink(ink)) for _, ink in captures])
         except Mistake:

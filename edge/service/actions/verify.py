@@ -42,9 +42,8 @@ async def verify(call: Call[Verify]) -> dict[str, Any]:
         if signed is None:
             await terminal.pad.open()
             loaded = await templates.load(terminal, request.writer)
-            loaded.model.verify(
-                loaded.model.references[0]
-            )  # prepares them now, and not while the customer waits
+            # This measures the references now, and not while the customer waits.
+            loaded.model.verify(loaded.model.references[0])
             call.promise_answer()
             signed = await signing.read_pad(call, loaded.model.closing_pause)
             started = time.perf_counter()
@@ -140,7 +139,7 @@ def _count(call: Call[Verify], writer: Writer, verdict: Verdict, sketch: bytes, 
     decision = decision_mark(call.request.id, settings.terminal)
     if verdict.outcome == "accept":
         marks = [Marking("accepts", sketch)]
-        if verdict.update and settings.learn:
+        if settings.learn and verdict.update:
             marks.append(Marking("updates", verdict.update.ink, verdict.update.origin))
         store.writers.mark(writer, decision, marks, clearing=True)
         return False
