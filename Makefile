@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint
@@ -51,7 +51,7 @@ SVC ?= ../shared/data/svc2004/Task2.zip
 bench: .venv/dev.installed .venv/bench.installed
 	SVC=$(SVC) $(BIN)/python -m benchmarks.speed $(ONLY)
 
-# Needs apt. Emulated vectors are so slow that only the compiled code's tests run, unless TESTS=tests/models.
+# Needs apt and micromamba. Emulated vectors are so slow that only the compiled code's tests run, unless TESTS=tests/models.
 TESTS ?= $(patsubst %,tests/models/%,features numeric kernels preprocess/test_outline.py test_replay.py)
 .PHONY: test-arm
 test-arm: build/arm/python

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import click
 import msgspec
@@ -32,7 +32,6 @@ from penward.models.verdict import LEAST_RATE, LEVELS, MOST_RATE
 from penward.models.verifier.template import Template, pack_ink
 from penward.models.verifier.weights import UNBOUNDED, Weights
 
-Result = TypeVar("Result")
 Variants = dict[str, Scored | Refused]
 
 FEW_DRAWS = 3  # for the tables that compare many variants
@@ -60,7 +59,7 @@ class Study:
         self.folds = [Weights.load(folder / f"{fold}.npz") for fold in range(FOLDS)]
         self._templates: dict[tuple[int, ...], Template | None] = {}
 
-    def each(
+    def each[Result](
         self,
         work: Callable[[Case], Result],
         protocol: FieldProtocol = "later-visit",

@@ -119,7 +119,7 @@ class _Reception:
         if isinstance(view, Prompt):
             self._queue([PadListening(view)])
 
-    def wait_and_read(self, bell: "_Bell") -> None:
+    def wait_and_read(self, bell: _Bell) -> None:
         wait_s = min(max(min(self._quiet_at, self._due_at) - time.monotonic(), 0), PRESENCE_CHECK_S)
         ready = select.select([self._link.fileno(), bell.fileno()], [], [], wait_s)[0]
         if bell.fileno() in ready:

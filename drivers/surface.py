@@ -24,7 +24,7 @@ class Axis(NamedTuple):
     def span(self) -> int:
         return max(self.high - self.low, 1)
 
-    def if_plausible(self) -> "Axis":
+    def if_plausible(self) -> Axis:
         """Without its resolution if no pad is that size, as when a driver gives counts an inch."""
         plausible = self.resolution > 0 and SMALLEST_MM <= self.span / self.resolution <= LARGEST_MM
         return self if plausible else self._replace(resolution=0.0)
@@ -63,7 +63,7 @@ class Surface:
             y, self.height_mm, backwards=y_down != settings.flip_y
         )
 
-    def in_counts_of(self, x: Axis, y: Axis) -> "Surface":
+    def in_counts_of(self, x: Axis, y: Axis) -> Surface:
         """The same area, for a device that reports it on a second pair of axes."""
         return Surface(
             x, y, msgspec.structs.replace(self._settings, width_mm=self.width_mm, height_mm=self.height_mm)

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from paho.mqtt import client as paho
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 __all__ = ["Capture", "Decision", "MqttSettings", "Refusal", "Till", "check_decision"]
 
 OnProgress = Callable[[dict[str, Any]], object]
-Record = TypeVar("Record", Decision, Capture)
 _BROKEN = "the connection broke"
 
 
@@ -81,7 +80,7 @@ class Till:
     def verify(
         self,
         writer: str,
-        signature: "Signature | None" = None,
+        signature: Signature | None = None,
         *,
         context: str | None = None,
         level: Level | float | None = None,
@@ -103,7 +102,7 @@ class Till:
     def capture(
         self,
         writer: str | None = None,
-        signature: "Signature | None" = None,
+        signature: Signature | None = None,
         *,
         context: str | None = None,
         prompt: str | None = None,
@@ -176,7 +175,7 @@ class Till:
     ) -> None:
         self.close()
 
-    def _take(
+    def _take[Record: (Decision, Capture)](
         self,
         action: str,
         kind: type[Record],
@@ -201,7 +200,7 @@ class Till:
             self.picture_error = Refusal.from_json(error)
         return record
 
-    def _checked(self, data: Any, kind: type[Record]) -> Record:
+    def _checked[Record: (Decision, Capture)](self, data: Any, kind: type[Record]) -> Record:
         """A proof that fails may be by a newer key. Anyone can send key changes, so each is checked too."""
         with suppress(Refusal):
             return check_signed(data, kind, self._keys)
@@ -267,11 +266,11 @@ class Till:
     def _receive(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
         try:
             decoded = msgspec.json.decode(message.payload, type=dict[str, Any])
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except ValueError, msgspec.DecodeError, RecursionError:
             return  # not the terminal's, and an exception here would end paho's thread
         if self._request_id is not None and decoded.get("id") == self._request_id:
             self._inbox.put(decoded)
 
 
-def _ink(signature: "Signature | None", timeout_s: float, end: Ending) -> dict[str, Any]:
+def _ink(signature: Signature | None, timeout_s: float, end: Ending) -> dict[str, Any]:
     return {"timeout_s": timeout_s, "end": end} if signature is None else {"signature": signature.to_json()}

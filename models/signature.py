@@ -62,12 +62,12 @@ class Signature:
         """The arrays that are present, by name, so that `Signature(**channels)` is a copy."""
         return {name: array for name in self.__slots__ if (array := getattr(self, name)) is not None}
 
-    def replace(self, **changes: ArrayLike | None) -> "Signature":
+    def replace(self, **changes: ArrayLike | None) -> Signature:
         """A signature with some channels replaced, or dropped by passing None."""
         channels: dict[str, Any] = {**self.channels, **changes}
         return Signature(**channels)
 
-    def transformed(self, turn: complex, skew: complex = 0j) -> "Signature":
+    def transformed(self, turn: complex, skew: complex = 0j) -> Signature:
         """Each point z = x + iy moved to turn * z + skew * conj(z), which covers every linear map."""
         moved = object.__new__(Signature)  # finite numbers stay finite, so the checks can be spared
         for name in self.__slots__:
@@ -142,7 +142,7 @@ def _table(channels: dict[str, ArrayLike | None]) -> Floats:
     for name, values in channels.items():
         try:
             row = np.asarray(values, dtype=np.float64)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise SignatureError(f"{name} must be an array of numbers") from None
         if row.ndim != 1:
             raise SignatureError(f"{name} must be a flat array with one value for each point")

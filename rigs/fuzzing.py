@@ -101,7 +101,7 @@ def fuzz(target: Target, seconds: float, rng: random.Random) -> bool:
             outcome = _outcome(target, data)
             if _peak_mb() - peak_mb > MAX_GROWTH_MB:
                 raise MemoryError(f"peak memory grew by {_peak_mb() - peak_mb:.0f} MB")
-        except (Exception, Hang):
+        except Exception, Hang:
             FAILURES.mkdir(parents=True, exist_ok=True)
             path = FAILURES / re.sub(r"\W", "-", target.name)
             path.write_bytes(data)

@@ -9,18 +9,26 @@ umask 022
 
 checkout=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 current=/opt/penward/current
+python=python$(cat "$checkout/.python-version")
 
 refuse() {
     echo "install.sh: $*" >&2
     exit 2
 }
 
+check_python() {
+    local home
+    home=$("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))' 2>/dev/null) ||
+        refuse "Penward needs $python on root's PATH: install it, and run this again"
+    [[ $home != /home/* && $home != /root/* ]] ||
+        refuse "$python is in $home, which the service cannot see: install it under /opt or /usr/local"
+}
+
 check_machine() {
     # Not `uname -m`: 32-bit Raspberry Pi OS runs on a 64-bit kernel.
     [ "$(getconf LONG_BIT)" = 64 ] ||
         refuse "this system is 32-bit, and numba has no build for it: use 64-bit Raspberry Pi OS"
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        refuse "Penward needs Python 3.11 or later: use Raspberry Pi OS 12 (bookworm) or later"
+    check_python
     [ "$(id -u)" = 0 ] || refuse "run this with sudo"
     [ -d /run/systemd/system ] || refuse "systemd is not running: without it, use \`pip install .\`"
     if [ ! -w /opt ] || [ "$(findmnt --noheadings --output SOURCE /)" = overlayroot ]; then
@@ -30,7 +38,7 @@ check_machine() {
 
 install_packages() {
     local missing=()
-    python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+    "$python" -c 'import ensurepip' 2>/dev/null || missing+=("$python-venv")
     # For the prompt on a pad's screen: Pillow's own font has no € or £.
     [ -e /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf ] || missing+=(fonts-dejavu-core)
     [ ${#missing[@]} = 0 ] || { apt-get update && apt-get install --yes "${missing[@]}"; }
@@ -38,7 +46,7 @@ install_packages() {
 
 # The release is built beside the one in use, so that a failure here leaves the terminal working.
 build_release() {
-    python3 -m venv --clear "$release"
+    "$python" -m venv --clear "$release"
     # From a copy, as the build would leave root's files in the checkout.
     mkdir "$release/source" "$release/kernels"
     cp -R "$checkout"/{pyproject.toml,README.md,drivers,edge,models} "$release/source"

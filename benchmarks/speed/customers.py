@@ -26,7 +26,7 @@ class Hand(NamedTuple):
     visits: list[Signature]
 
     @classmethod
-    def of(cls, references: list[Signature], later: Sequence[Signature]) -> "Hand":
+    def of(cls, references: list[Signature], later: Sequence[Signature]) -> Hand:
         """A signature that would be refused, or accepted and not learned, costs less, so it is left out."""
         model, visits = enrol(references), []
         stored, seen = stored_form(model), list(map(replay.sketch, references))

@@ -72,7 +72,9 @@ def _signing(
         waits_s.append(_wait_s(pad, till, f"{duration_s} {turn}", signature) - pauses_s[-1])
 
     signatures = [signed(20 + turn, duration_s) for turn in range(min(7, max(1, _SIGNING_S // duration_s)))]
-    percent = processor_percent(terminal.process.pid, lambda: list(map(sign, range(_SIGNING_S), signatures)))
+    percent = processor_percent(
+        terminal.process.pid, lambda: list(map(sign, range(_SIGNING_S), signatures, strict=False))
+    )
     sync_ms = percentile_ms(disk_syncs_s(terminal.state), 99)
     beside = f"the pause: {median(pauses_s):.2f} s; processor, decisions included: {percent:.1f}%"
     what = f"End of the closing pause to the decision, {duration_s} s"

@@ -118,7 +118,7 @@ class Shop(Console):
         self.ask("fleet/create")
         self.ways: dict[str, Ask] = {"MQTT": till.ask, "HTTP": self._by_http, "console": self._on_console}
 
-    def start(self) -> "Shop":
+    def start(self) -> Shop:
         super().start().on_broker()
         eventually(lambda: "the HTTP API is on port" in self.log.read_text())
         return self

@@ -24,7 +24,7 @@ class Quirk(NamedTuple):
     def corrected(self, layout: PenLayout) -> PenLayout:
         x, y, pressure = layout.x, layout.y, layout.pressure
         if self.full_scale:
-            x, y = map(_up_to, (x, y), self.full_scale)
+            x, y = map(_up_to, (x, y), self.full_scale, strict=True)
         if pressure and self.full_pressure:
             pressure = _up_to(pressure, self.full_pressure)
         if pressure and self.big_endian_pressure:

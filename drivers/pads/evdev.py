@@ -24,7 +24,7 @@ def connect(path: str, settings: PadSettings) -> tuple[Link, Identity]:
         return link, link.identify()
 
 
-def make_decoder(identity: Identity, settings: PadSettings) -> "EvdevDecoder":
+def make_decoder(identity: Identity, settings: PadSettings) -> EvdevDecoder:
     choices = [(ev.ABS_X, ev.ABS_Y), (ev.MT_X, ev.MT_Y)]
     if (identity.vendor, identity.product) in POSITION_ON_Z_AND_RX:
         choices.insert(0, (ev.ABS_Z, ev.ABS_RX))

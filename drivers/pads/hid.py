@@ -26,7 +26,7 @@ def connect(path: str, settings: PadSettings) -> tuple[Link, Identity]:
         return link, link.identify("hid")
 
 
-def make_decoder(identity: Identity, settings: PadSettings) -> "HidDecoder":
+def make_decoder(identity: Identity, settings: PadSettings) -> HidDecoder:
     if is_stu(identity.vendor, identity.product):
         raise PadError(f"{identity.name} is a Wacom STU", 'use driver = "wacom-stu"')
     layouts = layouts_of(identity.vendor, identity.product, identity.description)

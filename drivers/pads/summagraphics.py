@@ -46,7 +46,7 @@ def _send(port: SerialLink, commands: tuple[bytes, ...]) -> None:
         time.sleep(COMMAND_S)
 
 
-def make_decoder(identity: Identity, settings: PadSettings) -> "SummagraphicsDecoder":
+def make_decoder(identity: Identity, settings: PadSettings) -> SummagraphicsDecoder:
     reply = re.fullmatch(PACKET, identity.description)
     size = _counts(reply)[:2] if reply else (0, 0)
     lpi = settings.lpi or (POWER_ON_LPI if max(size) > MOST_COUNTS else LPI)

@@ -47,7 +47,7 @@ class TopazLink(SerialLink):
         super().close()
 
 
-def make_decoder(identity: Identity, settings: PadSettings) -> "TopazDecoder":
+def make_decoder(identity: Identity, settings: PadSettings) -> TopazDecoder:
     return TopazDecoder(settings)
 
 

@@ -69,7 +69,7 @@ class StuLink(HidrawLink):
         super().close()
 
 
-def make_decoder(identity: Identity, settings: PadSettings) -> "StuDecoder":
+def make_decoder(identity: Identity, settings: PadSettings) -> StuDecoder:
     if settings.swap_axes or settings.flip_x or settings.flip_y:
         raise PadError("an STU's axes follow its screen", "remove swap_axes, flip_x and flip_y under [pad]")
     if len(identity.description) < 7:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from penward.drivers.errors import PadError
 from penward.drivers.screen.views import Layout, Prompt, View
@@ -67,11 +66,8 @@ class Link:
         os.close(self._descriptor)
 
 
-AnyLink = TypeVar("AnyLink", bound=Link)
-
-
 @contextmanager
-def closed_on_error(link: AnyLink) -> Iterator[AnyLink]:
+def closed_on_error[AnyLink: Link](link: AnyLink) -> Iterator[AnyLink]:
     with ExitStack() as cleanup:
         cleanup.callback(link.close)
         yield link

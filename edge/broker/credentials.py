@@ -17,7 +17,7 @@ class Credentials(NamedTuple):
     tls: ssl.SSLContext | None
 
     @classmethod
-    def read(cls, settings: MqttSettings) -> "Credentials":
+    def read(cls, settings: MqttSettings) -> Credentials:
         """Read the files once, at start, so that a wrong path stops the daemon while someone is watching."""
         password, tls, setting = settings.password, None, "password_file"
         try:

@@ -32,7 +32,7 @@ class Limits(NamedTuple):
             return AWS_PAYLOAD_BYTES
         return max(0, self.packet_bytes - RESERVED_BYTES)
 
-    def below(self, refused_bytes: int) -> "Limits":
+    def below(self, refused_bytes: int) -> Limits:
         """After a payload was refused as too large. Taking a quarter off finds the limit in a few tries."""
         return self._replace(packet_bytes=min(self.packet_bytes, refused_bytes * 3 // 4 + RESERVED_BYTES))
 

@@ -24,7 +24,7 @@ def from_samples(samples: Sequence[PenSample]) -> Signature:
 def to_samples(signature: Signature) -> list[PenSample]:
     channels = signature.to_json()
     absent = [None] * len(signature)
-    return list(map(PenSample, *(channels.get(name, absent) for name in PenSample._fields)))
+    return list(map(PenSample, *(channels.get(name, absent) for name in PenSample._fields), strict=True))
 
 
 def pack(signature: Signature) -> bytes:

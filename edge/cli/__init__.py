@@ -49,7 +49,7 @@ class _Commands(click.Group):
         # Python and click both leave with 1 on a fault, which a till would read as a reject.
         try:
             return super().invoke(ctx)
-        except (click.exceptions.Exit, click.UsageError):
+        except click.exceptions.Exit, click.UsageError:
             raise
         except BrokenPipeError:
             os._exit(EXIT_ERROR)  # the reader has gone, so there is nowhere to flush to

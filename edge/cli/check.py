@@ -100,7 +100,7 @@ def _read_identity(file: Path) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
-def _write_report(checked: Sequence["Checked"], report: Path) -> None:
+def _write_report(checked: Sequence[Checked], report: Path) -> None:
     from penward.edge.evidence.report import write_report
 
     opened = [(each.evidence, each.ink) for each in checked if each.evidence and each.ink]
@@ -112,7 +112,7 @@ def _write_report(checked: Sequence["Checked"], report: Path) -> None:
         output.write(write_report(*opened[0]).encode())
 
 
-def _print(checked: Sequence["Checked"], summary: dict[str, Any]) -> None:
+def _print(checked: Sequence[Checked], summary: dict[str, Any]) -> None:
     columns = ("kind", "terminal", "seq", "time", "id", "writer", "outcome", "action", "context")
     rows = [{"kind": each.kind, **msgspec.structs.asdict(each.record)} for each in checked]
     shown = [name for name in columns if any(row.get(name) is not None for row in rows)]

@@ -75,7 +75,7 @@ def convert(
         click.echo(f"Wrote {len(signature)} points to {output}.")
 
 
-def read_signature_or_recording(file: Path, driver: DriverName | None = None) -> "Signature":
+def read_signature_or_recording(file: Path, driver: DriverName | None = None) -> Signature:
     from penward.edge.capture.ink import from_samples
     from penward.models.formats import read_signature
 
@@ -89,7 +89,7 @@ def read_signature_or_recording(file: Path, driver: DriverName | None = None) ->
     return from_samples(_inked(replay, file))
 
 
-def read_ink(file: Path) -> "Signature":
+def read_ink(file: Path) -> Signature:
     """Anything that `inspect` reads, for drawing only: its times may be all zero."""
     from penward.edge.capture.ink import from_samples
     from penward.models.formats import parse_ink, read_file
@@ -104,20 +104,20 @@ def read_ink(file: Path) -> "Signature":
     return from_samples(samples)
 
 
-def _replay(file: Path, driver: DriverName | None) -> "Replay | None":
+def _replay(file: Path, driver: DriverName | None) -> Replay | None:
     from penward.drivers.recordings import is_recording, replay_recording
 
     return replay_recording(file, driver) if driver or is_recording(file) else None
 
 
-def _runs(replay: "Replay") -> list[list["PenSample"]]:
+def _runs(replay: Replay) -> list[list[PenSample]]:
     """The strokes, and the hovering between them."""
     runs = [list(run) for _, run in groupby(replay.samples, key=lambda sample: sample.contact)]
     inked = [index for index, run in enumerate(runs) if run[0].contact]
     return runs[inked[0] : inked[-1] + 1] if inked else []
 
 
-def _inked(replay: "Replay", file: Path) -> list["PenSample"]:
+def _inked(replay: Replay, file: Path) -> list[PenSample]:
     """From the first touch to the last, with one sample for each lift: a pen may hover for minutes."""
     samples = [sample for run in _runs(replay) for sample in (run if run[0].contact else run[:1])]
     if not samples:
@@ -125,7 +125,7 @@ def _inked(replay: "Replay", file: Path) -> list["PenSample"]:
     return samples
 
 
-def _describe_recording(replay: "Replay") -> dict[str, Any]:
+def _describe_recording(replay: Replay) -> dict[str, Any]:
     """Not through `Signature`: a recording may hold no ink, or far more than a signature does."""
     ink = [sample for sample in replay.samples if sample.contact]
 

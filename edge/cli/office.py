@@ -50,7 +50,7 @@ def _settings() -> Settings:
 
 
 @contextmanager
-def _database() -> Iterator["Engine"]:
+def _database() -> Iterator[Engine]:
     from penward.edge.office import tables, writers_tables  # noqa: F401 (importing them declares them)
     from penward.edge.office.database import open_database
 

@@ -128,7 +128,7 @@ def _after_each(pause_s: float, count: int) -> Iterator[str]:
         yield ""
 
 
-def _samples(file: Path) -> list["PenSample"]:
+def _samples(file: Path) -> list[PenSample]:
     from penward.edge.capture.ink import to_samples
     from penward.edge.cli.files import read_signature_or_recording
 

@@ -35,8 +35,8 @@ class OpenedInk(NamedTuple):
     """`record` is as first signed, whatever erasure has since taken from the file's own."""
 
     record: Decision | Capture
-    signature: "Signature"
-    references: list["Signature"]
+    signature: Signature
+    references: list[Signature]
 
 
 class Evidence(NamedTuple):
@@ -93,7 +93,7 @@ def check_evidence(fields: Mapping[str, Any], pinned_keys: Sequence[str]) -> Evi
     """Raises `Refusal` unless every proof holds. With no pinned key, the file's own is taken at its word."""
     try:
         file = msgspec.convert(fields, _File)
-    except (msgspec.ValidationError, ValueError):
+    except msgspec.ValidationError, ValueError:
         raise Fault("bad_proof", "this evidence file is damaged", "export it again") from None
     if pinned_keys and not any(file.public_key in follow_keys(key, file.key_changes) for key in pinned_keys):
         raise Fault("bad_proof", "this evidence file was not signed by the pinned key", "do not rely on it")

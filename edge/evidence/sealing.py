@@ -46,7 +46,7 @@ def check_recipient(text: str) -> None:
 
 
 def seal(
-    recipient: str, record: "Decision | Capture", signature: "Signature", references: Sequence["Signature"]
+    recipient: str, record: Decision | Capture, signature: Signature, references: Sequence[Signature]
 ) -> bytes:
     """An age file. It holds the signed record too, so that ink on hold outlives the erasure of its digest."""
     import pyrage
@@ -72,12 +72,12 @@ def unseal(sealed: bytes, identity_file: str) -> Opened:
     try:
         lines = zlib.decompressobj(_GZIP).decompress(packed, _MOST_OPENED_BYTES).splitlines(keepends=True)
         ink, record, *references = lines
-    except (zlib.error, ValueError):
+    except zlib.error, ValueError:
         raise Fault("bad_proof", "what was sealed is not a terminal's ink", "do not rely on it") from None
     return Opened(ink, record, references[:REFERENCES_SEALED])
 
 
-def _recipient(text: str) -> "x25519.Recipient":
+def _recipient(text: str) -> x25519.Recipient:
     import pyrage
 
     if _SECRET_PREFIX in text.upper():
@@ -90,7 +90,7 @@ def _recipient(text: str) -> "x25519.Recipient":
         raise Mistake("bad_settings", "the evidence key is not an age public key", advice) from None
 
 
-def _identities(text: str) -> list["x25519.Identity"]:
+def _identities(text: str) -> list[x25519.Identity]:
     import pyrage
 
     try:

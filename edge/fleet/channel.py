@@ -55,7 +55,7 @@ class Channel:
                 if envelope.process == self._process or not (content := self._whole(envelope)):
                     return
                 body = _decode_body(content)
-            except (msgspec.DecodeError, UnicodeDecodeError):  # forged, damaged, or from another release
+            except msgspec.DecodeError, UnicodeDecodeError:  # forged, damaged, or from another release
                 listener(None)
                 return
             if not (envelope.number and isinstance(body, Answer)):

@@ -6,7 +6,6 @@ The asker sets the pace, so nothing piles up in a broker. The answerer remembers
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TypeVar
 
 from penward.edge.fleet.member import BATCH_RECORDS, Member
 from penward.edge.fleet.messages import (
@@ -26,7 +25,6 @@ CHECKPOINT_EVERY = 64  # records; or the log would grow until one long checkpoin
 GAP_S = 0.001  # between batches, to let a customer's request in
 
 Ask = Callable[[Question], Awaitable[Answer]]
-Expected = TypeVar("Expected", bound=Answer)
 
 
 class BadAnswerError(Exception):
@@ -51,7 +49,7 @@ def answer(member: Member, question: Question) -> Answer:
     raise ValueError(f"{type(question).__name__} is for head office")
 
 
-async def expecting(ask: Ask, question: Question, expected: type[Expected]) -> Expected:
+async def expecting[Expected: Answer](ask: Ask, question: Question, expected: type[Expected]) -> Expected:
     if not isinstance(answered := await ask(question), expected):
         raise BadAnswerError(f"{type(answered).__name__} is no answer to {type(question).__name__}")
     return answered

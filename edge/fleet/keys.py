@@ -22,11 +22,11 @@ class FleetKey(NamedTuple):
     secret: bytes
 
     @classmethod
-    def make(cls, salt: bytes | None = None) -> "FleetKey":
+    def make(cls, salt: bytes | None = None) -> FleetKey:
         return cls(salt or os.urandom(SALT_BYTES), os.urandom(KEY_BYTES))
 
     @classmethod
-    def parse(cls, text: str) -> "FleetKey":
+    def parse(cls, text: str) -> FleetKey:
         """Find the key in text that may have been wrapped, quoted or put in capitals."""
         found = _TEXT.search("".join(text.lower().split()))
         if not found:

@@ -45,7 +45,7 @@ class Membership(Struct, frozen=True):
     unconfirmed: bool = False  # the key came from a backup, so it may have been retired since
 
     @classmethod
-    def by_hand(cls, key: FleetKey, earlier: "Membership | None") -> "Membership":
+    def by_hand(cls, key: FleetKey, earlier: Membership | None) -> Membership:
         """A key that a person brought. Nobody is known, since nobody else is sure to have been given it."""
         same_fleet = earlier if earlier and earlier.salt == key.salt else cls(key.salt, None)
         if same_fleet.secret == key.secret and not same_fleet.unconfirmed:

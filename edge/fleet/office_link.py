@@ -94,7 +94,7 @@ class OfficeLink:
         ask = partial(self._channel.ask, OFFICE, timeout_s=patience_s, again_s=FETCH_AGAIN_S)
         try:
             fetched = await expecting(ask, AskWriter(name), Changes)
-        except (TimeoutError, BadAnswerError):
+        except TimeoutError, BadAnswerError:
             raise no_office(name, "the office does not answer") from None
         with self._store.transaction(durable=False):
             for change in fetched.changes:

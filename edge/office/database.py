@@ -37,7 +37,7 @@ def reading(engine: Engine) -> Iterator[Connection]:
     try:
         with engine.connect() as connection:
             yield connection
-    except (DataError, IntegrityError):  # no outage, so trying again would not help
+    except DataError, IntegrityError:  # no outage, so trying again would not help
         raise Mistake("bad_input", "a value is one that the office's database cannot hold") from None
     except DBAPIError as error:
         problem = f"the office's database failed ({str(error.orig).strip().splitlines()[0]})"
@@ -81,7 +81,7 @@ def _url(settings: Settings) -> URL:
         return URL.create("sqlite", database=str(file))
     try:
         url = make_url(settings.office.database)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
         advice = "write it as postgresql://user:password@host/name, or leave it out for SQLite"

@@ -109,7 +109,7 @@ class OfficeFront:
         return sale | {"picture": _svg(ink.signature), "reference": next(map(_svg, ink.references), None)}
 
 
-def _svg(signature: "Signature") -> str | None:
+def _svg(signature: Signature) -> str | None:
     from penward.models.pictures.receipt import draw
 
     return draw(signature, "svg", _PICTURE_DOTS).decode() if signature.contact.any() else None

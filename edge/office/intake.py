@@ -53,7 +53,7 @@ def take_published(engine: Engine, messages: Sequence[Published]) -> set[str]:
             if signed.terminal != name or (has_reported and is_basic(signed)):
                 raise ValueError("it is another terminal's, or cut down")
             rows.append(row := row_of(signed))
-        except (Refusal, ValueError):
+        except Refusal, ValueError:
             warn(name, "its proof does not hold: it was altered, or the terminal's key has changed")
             urgent.add(name)  # its report will show a change of key
             continue

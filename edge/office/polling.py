@@ -173,7 +173,7 @@ class Polling:
                     if not (signer_keys := trusted.get(_signer(item))):
                         raise ValueError("its terminal is not trusted")
                     row, file = intake.checked_item(item, signer_keys)
-                except (Refusal, ValueError):
+                except Refusal, ValueError:
                     intake.warn(
                         _signer(item), "a record in its history has an earlier name or key: trust that too"
                     )

@@ -142,7 +142,7 @@ class OfficeReplica:
     # The tree of digests
 
     @property
-    def tree(self) -> "OfficeReplica":
+    def tree(self) -> OfficeReplica:
         return self
 
     def summary(self) -> Summary:

@@ -21,7 +21,7 @@ class Refusal(Exception):
         self.advice = advice
         self.details = details
 
-    def about(self, subject: object) -> "Refusal":
+    def about(self, subject: object) -> Refusal:
         """The same error, naming the file or signature that it concerns."""
         return type(self)(self.code, f"{subject}: {self.problem}", self.advice, **self.details)
 
@@ -30,7 +30,7 @@ class Refusal(Exception):
         return error | self.details
 
     @staticmethod
-    def from_json(error: Mapping[str, Any]) -> "Refusal":
+    def from_json(error: Mapping[str, Any]) -> Refusal:
         details = dict(error)
         code, message, advice = details.pop("code"), details.pop("message"), details.pop("advice", None)
         kind = _KINDS.get(details.pop("kind", None), Refusal)  # a terminal on 0.1.0 names no kind
@@ -43,7 +43,7 @@ class Mistake(Refusal):
     kind = "mistake"
 
     @classmethod
-    def of(cls, error: ModelsError) -> "Mistake":
+    def of(cls, error: ModelsError) -> Mistake:
         details = {"index": error.index} if isinstance(error, EnrolmentError) else {}
         return cls(error.code, error.problem, error.advice, **details)
 

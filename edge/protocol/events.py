@@ -3,13 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Generic, ParamSpec
 
-Arguments = ParamSpec("Arguments")
 log = logging.getLogger(__name__)
 
 
-class Event(Generic[Arguments]):
+class Event[**Arguments]:
     """Calls its listeners in order. One that fails cannot undo what was committed, nor silence the rest."""
 
     def __init__(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import msgspec
 from cryptography.exceptions import InvalidSignature
@@ -38,7 +38,7 @@ class Signable(msgspec.Struct, frozen=True, kw_only=True):
         try:
             proof, covered = self._proof()
             _parsed_key(public_key).verify(bytes.fromhex(proof), covered)
-        except (InvalidSignature, ValueError):
+        except InvalidSignature, ValueError:
             return False
         return True
 
@@ -61,10 +61,7 @@ class KeyChange(Signable, frozen=True, kw_only=True):
     ed25519: str = ""
 
 
-Kind = TypeVar("Kind", bound=Signable)
-
-
-def check_signed(message: Message, kind: type[Kind], public_keys: Sequence[str]) -> Kind:
+def check_signed[Kind: Signable](message: Message, kind: type[Kind], public_keys: Sequence[str]) -> Kind:
     """The record in a message, if one of the keys signed it as it stands. Raises `Refusal` otherwise.
 
     Give the keys oldest first, as `follow_keys` does: the last is tried first.
@@ -76,7 +73,7 @@ def check_signed(message: Message, kind: type[Kind], public_keys: Sequence[str])
             record = msgspec.convert(message, kind)
         if any(map(record.is_signed_by, reversed(public_keys))):
             return record
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         pass
     raise Fault(
         "bad_proof", f"this {kind.NOUN} was altered, or not signed by the pinned key", "do not act on it"

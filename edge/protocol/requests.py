@@ -3,7 +3,7 @@
 import hashlib
 import re
 from contextlib import suppress
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -92,7 +92,6 @@ class Signing(OnThePad, frozen=True, kw_only=True):
         return self.file or (None if self.signature == Raw(b"null") else self.signature)
 
 
-Parsed = TypeVar("Parsed", bound=Request)
 _Channel = Literal["t", "x", "y", "contact", "pressure", "azimuth", "altitude"]
 _decode_channels = msgspec.json.Decoder(dict[_Channel, Raw]).decode
 _ID = re.compile(rb'"id"\s{0,99}:\s{0,99}("(?:[^"\\]|\\.){1,1600}"|\d{1,16})')
@@ -103,7 +102,7 @@ def check_size(payload: bytes) -> None:
         raise Mistake("too_large", f"a request may take {MAX_PAYLOAD_BYTES // 2**20} MB", "send less at once")
 
 
-def parse(payload: bytes, kind: type[Parsed]) -> Parsed:
+def parse[Parsed: Request](payload: bytes, kind: type[Parsed]) -> Parsed:
     check_size(payload)
     try:
         return msgspec.json.decode(payload, type=kind)
@@ -141,5 +140,5 @@ def salvage_id(payload: bytes) -> str | int | None:
     found = _ID.search(payload)
     try:
         return msgspec.json.decode(found[1], type=str | int) if found else None
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None

@@ -21,7 +21,7 @@ class RunningClock(NamedTuple):
     at_boot: float
 
     @classmethod
-    def resume(cls, boot: str, at_boot: float, last_seen: float) -> "RunningClock":
+    def resume(cls, boot: str, at_boot: float, last_seen: float) -> RunningClock:
         this_boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         clock = cls(boot, at_boot)
         return clock if this_boot == boot and clock.now() >= last_seen else cls(this_boot, last_seen)

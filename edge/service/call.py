@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from penward.edge.protocol.actions import EVERY_POWER
 from penward.edge.protocol.decisions import Source
@@ -11,9 +11,6 @@ from penward.edge.protocol.errors import Denial, Fault, Refusal
 from penward.edge.protocol.requests import MAX_PAGE_BYTES, Request
 from penward.edge.service.terminal import Terminal
 from penward.edge.store.answers import Response, Ticket
-
-Asked = TypeVar("Asked", bound=Request, covariant=True)
-Data = TypeVar("Data")
 
 INTERRUPTED = Fault("interrupted", "the terminal stopped before it could decide", "ask again with a new id")
 
@@ -50,7 +47,7 @@ def failure(request_id: str | int | None, action: str, refusal: Refusal) -> Resp
 
 
 @dataclass(frozen=True)
-class Call(Generic[Asked]):
+class Call[Asked: Request]:
     terminal: Terminal
     caller: Caller
     action: str
@@ -72,7 +69,7 @@ class Call(Generic[Asked]):
                 response = failure(self.request.id, self.action, INTERRUPTED)
                 self.terminal.store.answers.put(self.ticket, response, owed=self.caller.outlives_restart)
 
-    def settled(self, data: Data) -> Data:
+    def settled[Data](self, data: Data) -> Data:
         """Store the answer, inside the transaction that makes it true."""
         if self.ticket:
             self.terminal.store.answers.put(self.ticket, success(self.request.id, self.action, data))

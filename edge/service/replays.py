@@ -31,7 +31,7 @@ def is_replay(terminal: Terminal, loaded: Loaded, sketch: bytes, confirming: byt
     return replay.is_copy(sketch, seen)
 
 
-def note_capture(terminal: Terminal, name: str, decision: bytes, signature: "models.Signature") -> None:
+def note_capture(terminal: Terminal, name: str, decision: bytes, signature: models.Signature) -> None:
     """Inside a transaction. For a name that is not known yet, `begin_enrolment` does this later."""
     if writer := terminal.store.writers.find(name):
         terminal.store.writers.mark(writer, decision, [Marking("captures", replay.sketch(signature))])

@@ -50,7 +50,7 @@ _VERSION = version("penward")
 
 
 class Reporter:
-    def __init__(self, terminal: Terminal, broker: "Broker") -> None:
+    def __init__(self, terminal: Terminal, broker: Broker) -> None:
         self._terminal = terminal
         self._broker = broker
         self._prefix = f"penward/{terminal.settings.terminal}/"
@@ -59,7 +59,7 @@ class Reporter:
         self._logged: set[str] = set()
         broker.subscribe(self._prefix + POLL_TOPIC, self._receive)
 
-    def _receive(self, message: "Message") -> None:
+    def _receive(self, message: Message) -> None:
         try:
             poll = read_poll(self._terminal, message.payload)
         except Refusal as refusal:
@@ -100,7 +100,7 @@ def read_poll(terminal: Terminal, payload: bytes) -> Poll | None:
             advice = "compare `office_key` with what `penward office key` prints"
             raise Denial("other_office", "it was not signed by this terminal's office", advice)
         return msgspec.json.decode(signed.poll, type=Poll)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         raise Mistake("bad_request", "it is damaged, or from a newer release", "upgrade Penward") from None
 
 

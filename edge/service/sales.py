@@ -24,7 +24,7 @@ class Sale(NamedTuple):
     marks: dict[Window, Mark]
 
     @classmethod
-    def find(cls, terminal: Terminal, decision: str | int) -> "Sale":
+    def find(cls, terminal: Terminal, decision: str | int) -> Sale:
         writers, entry = terminal.store.writers, terminal.store.journal.find(decision)
         signed, marked = entry and entry.signed, writers.marked(decision)
         assert signed is None or isinstance(signed, Decision | Capture)
@@ -57,7 +57,7 @@ class Sale(NamedTuple):
     def standing(self, window: Window) -> Mark | None:
         return mark if (mark := self.marks.get(window)) and mark.stands else None
 
-    def kept_ink(self) -> "models.Signature | None":
+    def kept_ink(self) -> models.Signature | None:
         from penward.edge.capture import ink
 
         packed = self.terminal.store.kept_ink.find(self.id, self.terminal.settings.confirm_hours * 3600)
@@ -74,7 +74,7 @@ class Sale(NamedTuple):
         inside = models.WriterModel.from_bytes(writers.enrolled_model(self.writer).model).updates
         return next((each.ink for each in inside if fingerprint(each.ink) == marks[0].attachment), None)
 
-    def any_ink(self) -> "models.Signature":
+    def any_ink(self) -> models.Signature:
         from penward.models.verifier.template import unpack_ink
 
         if signature := self.kept_ink():
@@ -118,7 +118,7 @@ async def load_if_enrolled(terminal: Terminal, writer: Writer | None) -> templat
     return await templates.load(terminal, writer.name) if writer and writer.record.model else None
 
 
-def _would_learn(model: "models.WriterModel", signature: "models.Signature", origin: str) -> bool:
+def _would_learn(model: models.WriterModel, signature: models.Signature, origin: str) -> bool:
     if origin == "accepted":
         return model.verify(signature).outcome == "accept"
     try:

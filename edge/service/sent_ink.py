@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MAX_VALUES = 400_000  # 30,000 points with every channel have 210,000
 
 
-def read_sent(sent: File | msgspec.Raw, label: str | None = None) -> "Signature":
+def read_sent(sent: File | msgspec.Raw, label: str | None = None) -> Signature:
     """`label` tells the caller which of several signatures is at fault."""
     from penward.models.formats import parse_signature, signature_from_json
 
@@ -33,6 +33,6 @@ def _parsed(text: bytes) -> object:
         raise SignatureError(f"the signature has over {MAX_VALUES} values", "send 30,000 points at most")
     try:
         return msgspec.json.decode(text)
-    except (RecursionError, msgspec.DecodeError, UnicodeDecodeError):
+    except RecursionError, msgspec.DecodeError, UnicodeDecodeError:
         problem = "the signature holds a huge number or bad text, or is nested too deep"
         raise SignatureError(problem, "send one object of flat arrays") from None

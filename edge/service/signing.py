@@ -18,7 +18,6 @@ from penward.edge.protocol.errors import Denial, Mistake
 from penward.edge.protocol.requests import OnThePad, Picture, Signing
 from penward.edge.service.call import Call, Caller
 from penward.edge.service.sent_ink import read_sent
-from penward.edge.service.terminal import Kind
 from penward.edge.store.answers import request_key
 from penward.models.errors import SignatureError
 
@@ -54,7 +53,7 @@ async def read_pad(
     closing_pause: ClosingPause | None = None,
     timeout_s: float | None = None,
     **step: int,
-) -> "models.Signature | PoorCapture":
+) -> models.Signature | PoorCapture:
     """The next signature on the pad, which the request must hold."""
     request, timeout_s = call.request, timeout_s or call.request.timeout_s
 
@@ -78,10 +77,10 @@ async def read_pad(
 
 async def read_pad_until_sound(
     call: Call[OnThePad],
-    flaw: Callable[["models.Signature"], str | None],
+    flaw: Callable[[models.Signature], str | None],
     timeout_s: float | None = None,
     **step: int,
-) -> "models.Signature":
+) -> models.Signature:
     """As `read_pad`, but the customer is asked again after a poor capture or one with a flaw."""
     for _ in range(MAX_POOR_CAPTURES):
         signed = await read_pad(call, None, timeout_s, **step)
@@ -99,7 +98,7 @@ def check_may_send(caller: Caller) -> None:
         raise Denial("sent_ink_off", "this terminal takes no signature inside a request", advice)
 
 
-def check_request(call: Call[Signing]) -> "models.Signature | None":
+def check_request(call: Call[Signing]) -> models.Signature | None:
     """Refuse what is wrong with a request before anyone is asked to sign. Gives the signature inside it."""
     request = call.request
     if request.context is not None and CONTEXT not in call.caller.powers:
@@ -115,12 +114,12 @@ def check_request(call: Call[Signing]) -> "models.Signature | None":
 
 
 class Taken(NamedTuple):
-    signature: "models.Signature | None"  # None if the pad gave no usable ink
-    references: Sequence["models.Signature"] = ()  # for the evidence's comparison
+    signature: models.Signature | None  # None if the pad gave no usable ink
+    references: Sequence[models.Signature] = ()  # for the evidence's comparison
     learnable: bool = True  # so its ink is kept for a while
 
 
-def record(
+def record[Kind: (Decision, Capture)](
     call: Call[Signing], kind: type[Kind], writer: str | None, taken: Taken, **fields: Any
 ) -> dict[str, Any]:
     """Sign and store a decision or capture with its ink and evidence, and give the response's data."""
@@ -156,7 +155,7 @@ def record(
     return call.settled(data)
 
 
-def picture(signature: "models.Signature", kind: Picture, width: int | None = None) -> str:
+def picture(signature: models.Signature, kind: Picture, width: int | None = None) -> str:
     """SVG as its text, or PNG as Base64."""
     from penward.models.pictures.receipt import draw
 

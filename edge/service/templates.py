@@ -6,7 +6,7 @@ done by the worker, and the result is cached in the store.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import msgspec
 
@@ -19,6 +19,9 @@ from penward.edge.store.record import UNJUDGED, Mark, Record, Window, fingerprin
 from penward.edge.store.writers import StoredModel, Writer
 from penward.models.errors import UnlikeError
 from penward.models.verdict import MOST_SELF_TAUGHT, TemplateUpdate
+
+if TYPE_CHECKING:  # a NamedTuple evaluates its annotations, and `models.WriterModel` would load numba
+    from penward.models import WriterModel
 
 MOST_CAPTURES = 5  # that a gathered model is built from; any others are its updates
 
@@ -33,7 +36,7 @@ class _Cached(msgspec.Struct, array_like=True):
 
 class Loaded(NamedTuple):
     writer: Writer
-    model: "models.WriterModel"
+    model: WriterModel
     updates: list[TemplateUpdate]  # all that stand, of which the model may use fewer
     cached: _Cached
 
@@ -141,7 +144,7 @@ async def _derive(terminal: Terminal, writer: Writer) -> Loaded | None:
 
 
 def _judge_captures(
-    terminal: Terminal, writer: Writer, model: "models.WriterModel", captures: list[tuple[Mark, bytes]]
+    terminal: Terminal, writer: Writer, model: WriterModel, captures: list[tuple[Mark, bytes]]
 ) -> None:
     """Those that the model was not built from, as from a terminal that was cut off, may be anyone's."""
     from penward.models.verifier.template import unpack_ink

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import deque
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from penward.edge.capture.pad import Pad
 from penward.edge.fleet.member import Member
@@ -24,8 +24,6 @@ from penward.edge.store.writers import Writer
 
 if TYPE_CHECKING:
     from penward.edge.broker.connection import Broker
-
-Kind = TypeVar("Kind", Decision, Capture, AuditEvent)
 
 
 class Terminal:
@@ -83,7 +81,9 @@ class Terminal:
                 "look_alike", problem, "use that name, or one that can be told from it", look_alike=alike
             )
 
-    def record(self, kind: type[Kind], **fields: Any) -> tuple[Kind, int]:
+    def record[Kind: (Decision, Capture, AuditEvent)](
+        self, kind: type[Kind], **fields: Any
+    ) -> tuple[Kind, int]:
         """Number, sign and store an entry, inside a transaction. With its position in the journal."""
         store, clock = self.store, self.wall_clock
         epoch, seq = store.numbering.take(STREAM_OF[kind])

@@ -50,7 +50,7 @@ class NotBuilt(msgspec.Struct, tag=True):
     error: dict[str, Any]
 
 
-def stored_form(model: "models.WriterModel", sketched: Mapping[bytes, bytes] = {}) -> StoredModel:
+def stored_form(model: models.WriterModel, sketched: Mapping[bytes, bytes] = {}) -> StoredModel:
     """`sketched` holds the sketches that are already made, by their packed ink."""
     from penward.models.replay import sketch
     from penward.models.verifier.template import unpack_ink
@@ -60,7 +60,7 @@ def stored_form(model: "models.WriterModel", sketched: Mapping[bytes, bytes] = {
     return StoredModel(model.to_bytes(), sketches, kernels, list(model.features))
 
 
-def as_json(signature: "models.Signature") -> bytes:
+def as_json(signature: models.Signature) -> bytes:
     return msgspec.json.encode(signature.to_json())
 
 
@@ -150,7 +150,7 @@ def work(job: Enrolling | Rebuilding) -> Built | NotBuilt:
     return Built(stored_form(model), [])
 
 
-def _without_outliers(references: list["models.Signature"], forgeries: list["models.Signature"]) -> Built:
+def _without_outliers(references: list[models.Signature], forgeries: list[models.Signature]) -> Built:
     """An outlier may be another person's signature, and a model that held it would let them in."""
     kept, outliers = list(range(len(references))), list[int]()
     while (model := models.enrol([references[at] for at in kept], forgeries=forgeries)).outliers:
@@ -163,7 +163,7 @@ def _without_outliers(references: list["models.Signature"], forgeries: list["mod
     return Built(stored_form(model), outliers)
 
 
-def read_all(inks: list[Ink], label: str) -> list["models.Signature"]:
+def read_all(inks: list[Ink], label: str) -> list[models.Signature]:
     sent = (ink if isinstance(ink, File) else msgspec.Raw(ink) for ink in inks)
     return [read_sent(each, f"{label} {number}") for number, each in enumerate(sent, start=1)]
 

@@ -23,7 +23,7 @@ _PRAGMAS = """
 
 class DamageError(Fault):
     @classmethod
-    def of(cls, problem: str, advice: str = "stop the service and run `penward restore`") -> "DamageError":
+    def of(cls, problem: str, advice: str = "stop the service and run `penward restore`") -> DamageError:
         return cls("store_damaged", problem, advice)
 
 

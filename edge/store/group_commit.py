@@ -5,11 +5,9 @@ Nothing is written until the whole group is, so no reader can see a decision bef
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from penward.edge.store.database import Database
-
-Result = TypeVar("Result")
 
 MOST_IN_A_GROUP = 16  # the first waits while the rest are scored, and by now the sync's share is small
 
@@ -25,7 +23,7 @@ class GroupCommit:
         self._database = database
         self._waiting: list[_Waiting] = []
 
-    async def commit(self, tag: bytes, write: Callable[[], Result], at_once: bool = False) -> Result:
+    async def commit[Result](self, tag: bytes, write: Callable[[], Result], at_once: bool = False) -> Result:
         """What `write` gives, once it is durable. It may be rolled back and called again."""
         loop = asyncio.get_running_loop()
         committed: asyncio.Future[Result] = loop.create_future()

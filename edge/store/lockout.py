@@ -15,7 +15,7 @@ class Lockout(NamedTuple):
     rejects: int = 0
     until: float = 0.0
 
-    def after_reject(self, now: float) -> "Lockout":
+    def after_reject(self, now: float) -> Lockout:
         rejects = self.rejects + 1
         if rejects < FREE_REJECTS:
             return Lockout(rejects)

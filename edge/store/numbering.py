@@ -115,7 +115,7 @@ class Numbering:
             known = self._database.value(
                 "SELECT issued >= ? FROM numbering WHERE epoch = ?", int(issued), epoch
             )
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         return bool(known) and untouched and place == self._place(found)
 

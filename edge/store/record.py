@@ -64,7 +64,7 @@ class Mark(NamedTuple):
     def stands(self) -> bool:
         return self.revision % 2 == 0
 
-    def revised(self, stands: bool) -> "Mark":
+    def revised(self, stands: bool) -> Mark:
         return self._replace(revision=self.revision + (2 if stands == self.stands else 1))
 
 
@@ -107,7 +107,7 @@ class Version(Struct, frozen=True, array_like=True, omit_defaults=True):
         marks: tuple[Mark, ...] = getattr(self, window)
         return marks
 
-    def with_only(self, marks: dict[Window, tuple[Mark, ...]]) -> "Version":
+    def with_only(self, marks: dict[Window, tuple[Mark, ...]]) -> Version:
         return Version(self.id, self.began, self.basis, *(marks.get(window, ()) for window in WINDOWS))
 
 
@@ -167,12 +167,12 @@ class Record(Struct, frozen=True, array_like=True):
     def standing(self, window: Window) -> list[Mark]:
         return [mark for mark in self.marks(window) if mark.stands]
 
-    def erases(self, earlier: "Record") -> bool:
+    def erases(self, earlier: Record) -> bool:
         """Whether the person in the earlier record was erased, even if the name is in use again."""
         ended = [version.began <= self.erased_at for version in earlier.versions]
         return self.erased_at > earlier.erased_at and (any(ended) or not ended)
 
-    def beyond(self, other: "Record") -> "Record":
+    def beyond(self, other: Record) -> Record:
         """The part that the other lacks: merging it into the other does what merging the whole would."""
         theirs = {(version.id, version.began): version for version in other.versions}
         versions = []
@@ -186,7 +186,7 @@ class Record(Struct, frozen=True, array_like=True):
         replaced = tuple(sorted(set(self.replaced) - set(other.replaced)))
         return Record(self.clock, self.erased_at, replaced, tuple(versions))
 
-    def owed_to(self, other: "Record", it_lacks: Iterable[bytes]) -> set[bytes]:
+    def owed_to(self, other: Record, it_lacks: Iterable[bytes]) -> set[bytes]:
         """The attachments that must go with `beyond`."""
         return merge(other, self).attachments - other.attachments.difference(it_lacks)
 
@@ -195,7 +195,7 @@ class Record(Struct, frozen=True, array_like=True):
     def stamp(self, date_ms: int) -> int:
         return max(date_ms, self.clock + 1)
 
-    def enrolment(self, basis: Basis, content: object, retired: Iterable[bytes] = ()) -> "Record":
+    def enrolment(self, basis: Basis, content: object, retired: Iterable[bytes] = ()) -> Record:
         """`content` gives the id, so that the same enrolment made on two terminals is no conflict.
 
         It keeps the sketches of what it replaces, and those whose fingerprints are `retired`, to know a
@@ -219,10 +219,10 @@ class Record(Struct, frozen=True, array_like=True):
         )
         return Record(basis.stamp, self.erased_at, replaced, (version,))
 
-    def rebasing(self, basis: Basis) -> "Record":
+    def rebasing(self, basis: Basis) -> Record:
         return Record(basis.stamp, versions=(replace(self.current[0].with_only({}), basis=basis),))
 
-    def marking(self, stamp: int, marks: Iterable[tuple[Window, Mark]]) -> "Record":
+    def marking(self, stamp: int, marks: Iterable[tuple[Window, Mark]]) -> Record:
         """New marks, and revisions of those that are there."""
         current = self.current
         parts: dict[int, dict[Window, tuple[Mark, ...]]] = {}

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     name: str | None  # None once erased
     record: Record
 
-    def merging(self, name: str | None, other: Record) -> "Entry":
+    def merging(self, name: str | None, other: Record) -> Entry:
         record = merge(self.record, other)
         return Entry(self.key, (self.name or name) if record.versions else None, record)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from penward.edge.protocol.streams import STREAMS
 from penward.edge.store import salvage
@@ -22,8 +22,6 @@ from penward.edge.store.records import Change
 from penward.edge.store.store import FLEET, SIGNING_KEY, TERMINAL_NAME, Store
 from penward.edge.store.vault import Vault, load_key
 
-Row = TypeVar("Row", bound=tuple[int, *tuple[Any, ...]])  # it begins with its position
-
 # What a restore takes besides the writers: the history and signing key, the history alone, or neither.
 Taken = Literal["identity", "history", "writers"]
 
@@ -31,7 +29,10 @@ _PAGE = 100  # rows in one commit, and so the most that a customer waits behind
 _SIGNING_KEY_LOST = "signing key lost"  # the secret by which a salvaged store asks for its backup's key
 
 
-def pages(read: Callable[[int, int], Sequence[Row]]) -> Iterator[Sequence[Row]]:
+def pages[Row: tuple[int, *tuple[Any, ...]]](
+    read: Callable[[int, int], Sequence[Row]],
+) -> Iterator[Sequence[Row]]:
+    """Each row begins with its position."""
     after = 0
     while rows := read(after, _PAGE):
         yield rows

@@ -84,7 +84,7 @@ def _is_readable(path: Path, table: str) -> bool:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
             connection.execute(f"SELECT * FROM {table}").fetchall()
-    except (sqlite3.Error, UnicodeDecodeError):
+    except sqlite3.Error, UnicodeDecodeError:
         return False
     return True
 

@@ -70,7 +70,7 @@ class Store:
             raise
 
     @classmethod
-    def open(cls, folder: Path) -> "Store":
+    def open(cls, folder: Path) -> Store:
         """The store in a state folder that the caller has locked. A first start makes it."""
         path = folder / STORE_FILE
         with folder_faults(folder):

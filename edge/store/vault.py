@@ -38,7 +38,7 @@ class Vault:
         """As `unseal`, but None for what is damaged."""
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
-        except (InvalidTag, TypeError, ValueError):
+        except InvalidTag, TypeError, ValueError:
             return None
 
     def tag(self, content: bytes) -> bytes:

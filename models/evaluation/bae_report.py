@@ -68,7 +68,7 @@ class _Summary:
     milliseconds: float
 
     @classmethod
-    def of(cls, attempts: list[Attempt], scores: Scores) -> "_Summary":
+    def of(cls, attempts: list[Attempt], scores: Scores) -> _Summary:
         return cls(
             float(np.mean([each.size for each in attempts])),
             {kind: scores.eer(kind) for kind in scores.kinds[1:]},

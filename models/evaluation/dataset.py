@@ -49,9 +49,7 @@ class Dataset:
     ignored: tuple[str, ...] = ()
 
     @classmethod
-    def of(
-        cls, name: str, writers: Mapping[str, tuple[Sequence[Signature], Sequence[Signature]]]
-    ) -> "Dataset":
+    def of(cls, name: str, writers: Mapping[str, tuple[Sequence[Signature], Sequence[Signature]]]) -> Dataset:
         """From each writer's genuine signatures and forgeries. The earlier half are the first visit."""
         signatures: list[Signature] = []
 
@@ -65,7 +63,7 @@ class Dataset:
         )
         return cls(name, tuple(signatures), listed)
 
-    def only(self, writers: Iterable[DatasetWriter]) -> "Dataset":
+    def only(self, writers: Iterable[DatasetWriter]) -> Dataset:
         """Some of the writers, such as one fold. Signatures keep their indices."""
         return replace(self, writers=tuple(writers))
 
@@ -73,7 +71,7 @@ class Dataset:
         counts = {"writers": len(self.writers), **settings}
         return f"{protocol} on {self.name}: " + ", ".join(f"{name} {count}" for name, count in counts.items())
 
-    def mapped(self, change: Callable[[Signature], Signature]) -> "Dataset":
+    def mapped(self, change: Callable[[Signature], Signature]) -> Dataset:
         return replace(self, signatures=tuple(map(change, self.signatures)))
 
 

@@ -6,20 +6,17 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _inherited: Callable[[int], Any]
 
 tqdm.monitor_interval = 0  # its monitor is a thread, and a process that forks should have none
 
 
-def map_jobs(
+def map_jobs[Job, Result](
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
     *,
@@ -40,7 +37,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _results(work: Callable[[int], Result], total: int, workers: int) -> Iterator[Result]:
+def _results[Result](work: Callable[[int], Result], total: int, workers: int) -> Iterator[Result]:
     if workers < 2:
         yield from map(work, range(total))
         return

@@ -45,7 +45,7 @@ class Scores:
     score: Floats
 
     @classmethod
-    def of(cls, enrolments: Sequence[Enrolment], scores: Iterable[ArrayLike]) -> "Scores":
+    def of(cls, enrolments: Sequence[Enrolment], scores: Iterable[ArrayLike]) -> Scores:
         """From each enrolment's scores, in the order of its trials."""
         counts = [len(enrolment.trials) for enrolment in enrolments]
         return cls(

@@ -28,13 +28,13 @@ class Population:
     within: Floats
 
     @classmethod
-    def of(cls, writers: Sequence[Floats]) -> "Population":
+    def of(cls, writers: Sequence[Floats]) -> Population:
         """From each writer's rows of features."""
         others = Gaussian.of(np.vstack(writers))
         within = pooled_covariance([Gaussian.of(rows) for rows in writers])
         return cls(others, within + _STEADIEST * np.diag(np.diag(others.covariance)))
 
-    def subset(self, columns: Indices) -> "Population":
+    def subset(self, columns: Indices) -> Population:
         return Population(self.others.subset(columns), self.within[columns][:, columns])
 
 
@@ -44,7 +44,7 @@ class MaximumLikelihood:
     others: Gaussian
 
     @classmethod
-    def fit(cls, references: Floats, population: Population) -> "MaximumLikelihood":
+    def fit(cls, references: Floats, population: Population) -> MaximumLikelihood:
         own, others = Gaussian.of(references), population.others
         trust = (own.count - 1) / (own.count - 1 + PRIOR_REFERENCES)
         covariance = trust * own.covariance + (1 - trust) * population.within
@@ -53,11 +53,11 @@ class MaximumLikelihood:
             Gaussian(others.mean, shrunk(others.covariance, SHRINKAGE), others.count),
         )
 
-    def subset(self, columns: Indices) -> "MaximumLikelihood":
+    def subset(self, columns: Indices) -> MaximumLikelihood:
         """The classifier on some of its features, in the order given."""
         return MaximumLikelihood(self.writer.subset(columns), self.others.subset(columns))
 
-    def transformed(self, matrix: Floats) -> "MaximumLikelihood":
+    def transformed(self, matrix: Floats) -> MaximumLikelihood:
         return MaximumLikelihood(self.writer.transformed(matrix), self.others.transformed(matrix))
 
     def score(self, rows: Floats) -> Floats:

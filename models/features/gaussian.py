@@ -22,16 +22,16 @@ class Gaussian:
     count: int
 
     @classmethod
-    def of(cls, rows: Floats) -> "Gaussian":
+    def of(cls, rows: Floats) -> Gaussian:
         """From one row of features for each signature (equations 9 to 11, unbiased as 26 assumes)."""
         mean = rows.mean(axis=0)
         scatter = (rows - mean).T @ (rows - mean)
         return cls(mean, scatter / max(len(rows) - 1, 1) + VARIANCE_FLOOR * np.eye(len(mean)), len(rows))
 
-    def subset(self, columns: Indices) -> "Gaussian":
+    def subset(self, columns: Indices) -> Gaussian:
         return Gaussian(self.mean[columns], self.covariance[columns][:, columns], self.count)
 
-    def transformed(self, matrix: Floats) -> "Gaussian":
+    def transformed(self, matrix: Floats) -> Gaussian:
         """The class of y = Ax (equations 27 to 29)."""
         return Gaussian(matrix @ self.mean, matrix @ self.covariance @ matrix.T, self.count)
 

@@ -178,7 +178,7 @@ def _channels(points: list[dict[str, Any]]) -> dict[str, Floats]:
         channels[name] = units.converted(name, _numbers(name, given(name)), unit)
     if "t" in columns:
         times, unit = given("t"), columns["t"].unit
-        seconds = clock.clock_seconds(list(map(str, times))) if isinstance(times[0], str) else None
+        seconds = clock.clock_seconds(times) if all(map(isinstance, times, repeat(str))) else None
         channels["t"] = units.converted("t", _numbers("t", times), unit) if seconds is None else seconds
         channels["t"] = channels["t"] - channels["t"][0]
     if "pressure" in columns and None not in (forces := given("pressure")):

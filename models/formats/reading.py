@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from penward.models.formats.json_ink import ink_from_json, read_json
 from penward.models.formats.svc import is_svc, read_svc
 from penward.models.formats.table import read_table
 from penward.models.signature import Signature
-
-Parsed = TypeVar("Parsed")
 
 # The longest signature allowed, with every channel, takes about 5 MB as indented JSON.
 MAX_FILE_BYTES = 8 * 2**20
@@ -32,7 +30,7 @@ def read_signature(path: str | PathLike[str]) -> Signature:
     return read_file(path, parse_signature)
 
 
-def read_file(path: str | PathLike[str], parse: Callable[[bytes], Parsed]) -> Parsed:
+def read_file[Parsed](path: str | PathLike[str], parse: Callable[[bytes], Parsed]) -> Parsed:
     """Give a file's bytes to one of the functions below, and name the file in any error."""
     try:
         with Path(path).open("rb") as file:

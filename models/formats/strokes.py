@@ -22,7 +22,7 @@ def as_flag(cell: str) -> str:
 
 def numbered_starts(cells: list[str]) -> Flags | None:
     """Where strokes start, by a column that numbers the strokes or each one's points, but not the rows."""
-    changed = np.array([False, *map(str.__ne__, cells, cells[1:])])
+    changed = np.array([False, *map(str.__ne__, cells, cells[1:], strict=False)])
     restarted = np.array([cell == cells[0] for cell in cells])
     return changed if 2 * changed.sum() <= len(cells) else restarted if restarted[1:].any() else None
 

@@ -33,7 +33,7 @@ class Grams:
     prior: Floats
 
     @classmethod
-    def of(cls, matrices: ArrayLike) -> "Grams":
+    def of(cls, matrices: ArrayLike) -> Grams:
         measured = np.asarray(matrices, dtype=np.float64)
         if measured.ndim != 3 or measured.shape[1] != measured.shape[2] or not measured.size:
             raise ValueError(f"kernel matrices must be (kernels, objects, objects), not {measured.shape}")
@@ -47,11 +47,11 @@ class Grams:
     def __len__(self) -> int:
         return len(self.measured)
 
-    def only(self, kernels: Sequence[int]) -> "Grams":
+    def only(self, kernels: Sequence[int]) -> Grams:
         chosen = list(kernels)
         return Grams(self.measured[chosen], self.repaired[chosen], self.prior[chosen])
 
-    def favouring(self, prior: ArrayLike) -> "Grams":
+    def favouring(self, prior: ArrayLike) -> Grams:
         """With this prior, scaled to a mean of 1 so that a selectivity keeps its meaning."""
         given = np.asarray(prior, dtype=np.float64)
         if given.shape != (len(self),) or not ((given > 0) & (given < np.inf)).all():

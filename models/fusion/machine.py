@@ -35,7 +35,7 @@ class Machine:
         decisions: Floats = self.weights @ (self.coefficients @ needed) + self.bias
         return decisions
 
-    def pruned(self, share: float = SUPPRESSED_SHARE) -> "Machine":
+    def pruned(self, share: float = SUPPRESSED_SHARE) -> Machine:
         """Without the kernels that weigh less than `share` of the heaviest."""
         kept = self.weights >= share * self.weights.max()
         return replace(self, kernels=self.kernels[kept], weights=self.weights[kept])

@@ -68,5 +68,5 @@ def _deal(classes: Indices) -> Indices:
     if sizes.min() < 2:
         raise ValueError("cross-validation needs at least two objects of each class")
     folds = np.empty_like(classes)
-    folds[np.argsort(classes, kind="stable")] = np.arange(len(classes)) % min(FOLDS, sizes.min())
+    folds[np.argsort(classes, kind="stable")] = np.arange(len(classes)) % min(FOLDS, int(sizes.min()))
     return folds

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 
 @contextmanager
@@ -32,7 +32,6 @@ with _scipy_hidden_from_this_thread():
     import numba.np.arraymath
     from numba.core import caching, event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math flag but those that assume finite numbers: infinity marks the cells that no path may use.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
@@ -46,7 +45,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return super()._index_key(*parts), _SOURCES
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with numba, releasing the GIL, and cache on disk where there is somewhere to write.
 
     Call only compiled functions of the same file or of this folder, or the cache will outlive their edits.
@@ -57,7 +56,7 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """For part of a hot loop, which only compiled functions call."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 

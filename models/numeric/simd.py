@@ -38,7 +38,7 @@ class _Vector(types.Type):  # type: ignore[misc]
         return ir.VectorType(ir.FloatType() if self.is_float else ir.IntType(self.dtype.bitwidth), self.lanes)
 
     @property
-    def total(self) -> "_Vector":
+    def total(self) -> _Vector:
         return self if self.is_float else _Vector(types.uint16)
 
     def call(self, builder: Any, name: str, *args: Any) -> Any:

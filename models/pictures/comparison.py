@@ -27,7 +27,7 @@ class Overlay(NamedTuple):
     gaps: Floats
 
     @classmethod
-    def of(cls, figure: Figure, reference: Figure) -> "Overlay":
+    def of(cls, figure: Figure, reference: Figure) -> Overlay:
         own, theirs = figure.aligned(reference)[1].T
         a, b = figure.outline.points[own], reference.outline.points[theirs]
         # Size is equal already. Fitting it again would shrink an unlike reference to nothing.
@@ -94,5 +94,4 @@ def _parted(figure: Figure, references: list[Figure]) -> Flags:
 
 
 def _gaps(figure: Figure, references: list[Figure]) -> Floats:
-    least: Floats = np.min([Overlay.of(figure, reference).gaps for reference in references], axis=0)
-    return least
+    return np.array([Overlay.of(figure, reference).gaps for reference in references], np.float64).min(axis=0)

@@ -59,7 +59,7 @@ class ClosingHabit:
     final_pause_s: float  # the longest that came before a last small touch
 
     @classmethod
-    def of(cls, references: Sequence[Signature]) -> "ClosingHabit":
+    def of(cls, references: Sequence[Signature]) -> ClosingHabit:
         inks = [_Ink.of(reference) for reference in references]
         pauses = np.concatenate([ink.pauses for ink in inks])
         remaining = np.concatenate([ink.clock[-1] - ink.clock[ink.landings] for ink in inks])
@@ -107,7 +107,7 @@ class _Ink(NamedTuple):
     pauses: Floats  # before each of them
 
     @classmethod
-    def of(cls, signature: Signature) -> "_Ink":
+    def of(cls, signature: Signature) -> _Ink:
         inked = np.flatnonzero(signature.contact)
         steps = np.diff(signature.t[inked])
         lifts = np.flatnonzero(np.diff(inked) > 1)

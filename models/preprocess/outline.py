@@ -44,14 +44,14 @@ class Figure(NamedTuple):
     series: Series
 
     @classmethod
-    def of(cls, signature: Signature, points: int = _FIGURE_POINTS) -> "Figure":
+    def of(cls, signature: Signature, points: int = _FIGURE_POINTS) -> Figure:
         line = outline(signature, points)
         return cls(line, _with_headings(line.points))
 
-    def closest(self, others: Sequence["Figure"]) -> "Figure":
+    def closest(self, others: Sequence[Figure]) -> Figure:
         return min(others, key=lambda other: warp_cost(self.series, other.series, _RIGIDITY, False))
 
-    def aligned(self, other: "Figure") -> tuple[float, NDArray[np.int32]]:
+    def aligned(self, other: Figure) -> tuple[float, NDArray[np.int32]]:
         """The distance, and the pairs of points, one from each figure, that correspond."""
         return warp_path(self.series, other.series, _RIGIDITY, False)
 

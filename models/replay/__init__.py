@@ -24,7 +24,8 @@ def sketch(signature: Signature) -> bytes:
 def is_copy(sketch: bytes, others: Sequence[bytes]) -> bool:
     """Whether a sketch is one of the others, even if moved, re-timed, bent, trimmed, padded or jittered."""
     # Measuring comes first, so that warming up on a sketch and itself compiles all of it.
-    return any(map(operator.lt, least_distances(sketch, others), CUT_OFFS.values())) or sketch in others
+    distances = least_distances(sketch, others)
+    return any(map(operator.lt, distances, CUT_OFFS.values(), strict=True)) or sketch in others
 
 
 def least_distances(sketch: bytes, others: Sequence[bytes]) -> list[float]:

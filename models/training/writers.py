@@ -20,7 +20,7 @@ class Hand(NamedTuple):
     forgeries: list[Signature]
 
     @classmethod
-    def of(cls, dataset: Dataset, writer: DatasetWriter) -> "Hand":
+    def of(cls, dataset: Dataset, writer: DatasetWriter) -> Hand:
         genuine = [dataset.signatures[index] for index in writer.genuine]
         aligner = Aligner(genuine[most_typical(genuine)])
         genuine = list(map(aligner.aligned, genuine))
@@ -31,7 +31,7 @@ class Hand(NamedTuple):
 def as_new_writer(signatures: list[Signature], rng: np.random.Generator) -> list[Signature]:
     """Mirror, stretch, turn and re-time them all alike. Then each strays a little, on a pad of its own."""
     width, height = rng.choice([-1, 1], 2) * rng.lognormal(0, 0.2, 2) * rng.lognormal(0, 0.2)
-    slant, turn, tempo = *rng.normal(0, [0.25, 0.35]), rng.lognormal(0, 0.2)
+    slant, turn, tempo = rng.normal(0, 0.25), rng.normal(0, 0.35), rng.lognormal(0, 0.2)
     changed = []
     for signature in signatures:
         path = posed(

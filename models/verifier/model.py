@@ -139,7 +139,7 @@ class WriterModel:
         origin: Final = "confirmed" if verdict.outcome == "accept" else "overridden"
         return TemplateUpdate(pack_ink(signature), origin)
 
-    def with_updates(self, updates: Iterable[TemplateUpdate]) -> "WriterModel":
+    def with_updates(self, updates: Iterable[TemplateUpdate]) -> WriterModel:
         """The enrolment with these updates, oldest first, in place of any that it held.
 
         It keeps the latest that fit. Of the same ink twice, one that staff vouched for counts.
@@ -152,10 +152,10 @@ class WriterModel:
         kept = worth_keeping(list(distinct.values()))[FEWEST_REFERENCES - MOST_REFERENCES :]
         return WriterModel(replace(self._template, updates=kept), self._weights, measured=self._references)
 
-    def updated(self, signature: Signature) -> "WriterModel":
+    def updated(self, signature: Signature) -> WriterModel:
         return self.with_updates([*self.updates, self.update_from(signature)])
 
-    def with_forgeries(self, packed_inks: Iterable[bytes]) -> "WriterModel":
+    def with_forgeries(self, packed_inks: Iterable[bytes]) -> WriterModel:
         """With these known forgeries in place of any that it held. An update of the same ink is dropped."""
         from penward.models.verifier.selection import hyperplanes  # loads cvxopt, which verifying is spared
 
@@ -165,7 +165,7 @@ class WriterModel:
         template = replace(self._template, forgeries=forgeries, hyperplanes=trained)
         return WriterModel(template, self._weights).with_updates(self.updates)
 
-    def rebuilt(self) -> "WriterModel":
+    def rebuilt(self) -> WriterModel:
         """The model that this release makes of the same ink."""
         from penward.models.verifier.selection import select  # loads cvxopt
 
@@ -188,14 +188,14 @@ class WriterModel:
         return packed_measures(list(self._references.values()), _measured_by(self._template, self._weights))
 
     @classmethod
-    def from_bytes(cls, data: bytes, measures: bytes = b"") -> "WriterModel":
+    def from_bytes(cls, data: bytes, measures: bytes = b"") -> WriterModel:
         template, weights = Template.from_bytes(data), shipped()
         if len(set(template.enrolled)) < FEWEST_REFERENCES or len(template.references()) > MOST_REFERENCES:
             raise ModelFormatError(*DAMAGED)
         try:
             inks = [*template.enrolled, *template.references(), *template.forgeries]
             measured = unpacked_references(dict.fromkeys(inks), measures, _measured_by(template, weights))
-        except (ValueError, zlib.error):
+        except ValueError, zlib.error:
             raise ModelFormatError(*DAMAGED) from None
         model = cls(template, weights, measured=measured)
         if not model._is_whole():

@@ -27,7 +27,7 @@ _OUTLINE_POINTS = 16
 
 
 def orientation_fault(
-    signature: "Signature", reference: "Signature", is_match: Callable[["Signature"], bool]
+    signature: Signature, reference: Signature, is_match: Callable[[Signature], bool]
 ) -> str | None:
     """One of `ORIENTATION_REASONS` if a rejected signature would match once reoriented, and else None.
 

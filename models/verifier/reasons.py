@@ -34,7 +34,7 @@ class Manner:
     spread: Floats
 
     @classmethod
-    def of(cls, references: Sequence[Signature]) -> "Manner":
+    def of(cls, references: Sequence[Signature]) -> Manner:
         """From two references or more."""
         figures = [Figure.of(reference) for reference in references]
         traits = np.array(

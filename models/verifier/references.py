@@ -44,7 +44,7 @@ class Reference:
     def has(self, kernel: Kernel) -> bool:
         return all(name in channels_of(self.ink) for name in kernel.needs)
 
-    def description(self, label: str, measure: Callable[["Reference"], Description]) -> Description:
+    def description(self, label: str, measure: Callable[[Reference], Description]) -> Description:
         if label not in self._descriptions:
             if series := self._stored.series.get(label):
                 self._descriptions[label] = np.frombuffer(bytearray(series), np.uint8).reshape(CHANNELS, -1)

@@ -66,16 +66,16 @@ class Scorer:
     def distance(self, signature: Signature) -> float:
         return self.matcher(signature).distance(signature)
 
-    def matcher(self, signature: Signature) -> "Matcher":
+    def matcher(self, signature: Signature) -> Matcher:
         return self._thinned if self._enrolled_gap or thinning_gap(signature) else self._as_recorded
 
     @cached_property
-    def _as_recorded(self) -> "Matcher":
+    def _as_recorded(self) -> Matcher:
         whole = {each: origin for each, origin in self._origins.items() if not each.gap_mm}
         return Matcher(self._template, whole, self._weights, 0.0)
 
     @cached_property
-    def _thinned(self) -> "Matcher":
+    def _thinned(self) -> Matcher:
         return Matcher(self._template, self._origins, self._weights, self._enrolled_gap or USUAL_GAP_MM)
 
 
@@ -152,7 +152,7 @@ class Matcher:
             self._views[reference] = self._described(reference.signature)
         return self._views[reference]
 
-    def _kernel_matcher(self, name: str) -> "_KernelMatcher":
+    def _kernel_matcher(self, name: str) -> _KernelMatcher:
         if name not in self._kernel_matchers:
             kernel, label = self._weights.kernels[name], f"{name} {self._gap_mm}"
             # A reference learned on a pad without pressure takes no part in the kernels that need it.

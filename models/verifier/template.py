@@ -73,7 +73,7 @@ class Template(msgspec.Struct, frozen=True):
         return _MAGIC + bytes([_FORMAT]) + msgspec.msgpack.encode(self)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Template":
+    def from_bytes(cls, data: bytes) -> Template:
         magic, layout, body = data[:3], int.from_bytes(data[3:4]), data[4:]
         if magic != _MAGIC:
             raise ModelFormatError(*DAMAGED)
@@ -83,7 +83,7 @@ class Template(msgspec.Struct, frozen=True):
             if layout == 1:
                 return msgspec.msgpack.decode(body, type=_Format1).upgraded()
             return msgspec.msgpack.decode(body, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             raise ModelFormatError(*DAMAGED) from None
 
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Unpacks QEMU, Debian's arm64 Python and arm64 wheels of every dependency under build/arm, and writes
-# build/arm/python to run them as a Pi 4's processor would. It installs nothing, and needs no root.
+# Unpacks QEMU, conda-forge's arm64 Python and arm64 wheels of every dependency under build/arm, and writes
+# build/arm/python to run them as a Pi 4's processor would. It needs apt and micromamba, but not root.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 arm=$checkout/build/arm
@@ -20,8 +20,10 @@ unpack() { # ARCHITECTURE FOLDER PACKAGE...
     rm -r "$state"
 }
 unpack "$(dpkg --print-architecture)" "$arm/qemu" qemu-user-static
-unpack arm64 "$arm/root" python3 libstdc++6
-version=$(readlink "$arm/root/usr/bin/python3")
+unpack arm64 "$arm/root" libc6 libstdc++6 zlib1g
+version=python$(cat "$checkout/.python-version")
+CONDA_OVERRIDE_GLIBC=2.36 micromamba create --quiet --yes --platform linux-aarch64 --prefix "$arm/conda" \
+    --override-channels --channel conda-forge "python=${version#python}"
 
 # LLVM picks its instructions from this file, and would otherwise read the host's.
 printf 'CPU implementer\t: 0x41\nCPU part\t: 0xd08\nFeatures\t: fp asimd crc32\n' >"$arm/root/proc/cpuinfo"
@@ -37,8 +39,8 @@ ln -s -t "$arm/site/penward" "$checkout"/{drivers,edge,models}
 # With this script as its argv[0], Python can start itself again without the kernel knowing arm64.
 cat >"$arm/python" <<END
 #!/bin/sh
-export PYTHONHOME="$arm/root/usr" PYTHONPATH="$arm/site" NUMBA_CACHE_DIR="$arm/numba" OPENBLAS_NUM_THREADS=1
+export PYTHONHOME="$arm/conda" PYTHONPATH="$arm/site" NUMBA_CACHE_DIR="$arm/numba" OPENBLAS_NUM_THREADS=1
 exec \${QEMU:-"$arm/qemu/usr/bin/qemu-aarch64-static"} -cpu cortex-a72 -L "$arm/root" -0 "$arm/python" \\
-    "$arm/root/usr/bin/$version" "\$@"
+    "$arm/conda/bin/$version" "\$@"
 END
 chmod +x "$arm/python"

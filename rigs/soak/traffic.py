@@ -31,7 +31,7 @@ class Customer:
         self.forged = cycle(_encoded(self.hand.imitation(n)) for n in range(2 * WINDOWS["rejects"][1]))
         self.references = [_encoded(self.hand.genuine(n)) for n in range(REFERENCES)]
 
-    def enrol(self, ask: Callable[..., Any]) -> "Customer":
+    def enrol(self, ask: Callable[..., Any]) -> Customer:
         ask("enrol", writer=self.name, signatures=self.references)
         return self
 

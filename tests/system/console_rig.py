@@ -187,7 +187,8 @@ class Screen:
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(files("axe_playwright_python").joinpath("axe.min.js").read_text())
         violations = self.page.evaluate("axe.run({ preload: false }).then((found) => found.violations)")
-        assert [(each["id"], node["html"]) for each in violations for node in each["nodes"]] == []
+        found = [(node["html"], node["failureSummary"]) for each in violations for node in each["nodes"]]
+        assert not found, found
         assert self.page.evaluate(_MISFITS) == []
 
     def strokes(self, signature, every=2):

@@ -52,5 +52,15 @@ def test_each_new_install_gets_settings_with_a_name_of_its_own(tmp_path):
     assert len(names - {"till-1"}) == 3
 
 
+@pytest.mark.parametrize(
+    ("python", "advice"),
+    [("echo /opt/python", ""), ("echo /home/pi/python", "cannot see"), ("false", "PATH")],
+)
+def test_the_installer_needs_a_python_that_the_service_can_run(python, advice):
+    script = f'source "{SYSTEMD}/install.sh"; found() {{ {python}; }}; python=found; check_python'
+    checked = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    assert (checked.returncode, advice in checked.stderr) == (2 if advice else 0, True)
+
+
 def test_the_installers_rehearsal_passes():
     subprocess.run([sys.executable, "-P", SYSTEMD / "rehearse.py"], check=True)

@@ -18,7 +18,7 @@ class Tokens(NamedTuple):
     customer: str
 
     @classmethod
-    def read(cls, settings: ConsoleSettings, state_dir: Path) -> "Tokens":
+    def read(cls, settings: ConsoleSettings, state_dir: Path) -> Tokens:
         """With none in the settings, a token is made and kept. The state folder must be locked."""
         file = settings.token_file or state_dir / GENERATED
         staff = settings.token or read_token(file, make=not settings.token_file)

@@ -105,7 +105,7 @@ class _Identified(msgspec.Struct):
 def _id_in(payload: bytes) -> str | int | None:
     try:
         return msgspec.json.decode(payload, type=_Identified).id
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return None  # the service refuses it, and says why
 
 

@@ -64,7 +64,7 @@ def command(settings: Path, *words: str) -> list[str]:
 
 
 @contextmanager
-def daemon(settings: Path, when_ready: str, *group: str) -> Iterator["subprocess.Popen[bytes]"]:
+def daemon(settings: Path, when_ready: str, *group: str) -> Iterator[subprocess.Popen[bytes]]:
     """Run `penward run`, or a group's `run`, from when it logs those words until the block ends."""
     log = settings.with_suffix(".log")
     with (

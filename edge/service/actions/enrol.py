@@ -112,7 +112,7 @@ async def vet(call: Call[Vet]) -> dict[str, Any]:
     return {"flaw": flaw(taken, latest)}
 
 
-def flaw(taken: Sequence["models.Signature"], signature: "models.Signature") -> str | None:
+def flaw(taken: Sequence[models.Signature], signature: models.Signature) -> str | None:
     """What `enrol` would refuse in one more reference, caught while the customer can still sign again."""
     from penward.models import replay
     from penward.models.preprocess import quality
@@ -125,7 +125,7 @@ def flaw(taken: Sequence["models.Signature"], signature: "models.Signature") -> 
 
 
 def add_reference(
-    call: Call[Any], name: str, decision: bytes, signature: "models.Signature", consent: str = ""
+    call: Call[Any], name: str, decision: bytes, signature: models.Signature, consent: str = ""
 ) -> None:
     """One more towards a model that does not exist yet, inside a transaction."""
     from penward.models.verifier.template import pack_ink, unpack_ink
@@ -169,7 +169,7 @@ def _store(
     call: Call[Enrol] | Call[StoreModel],
     stored: StoredModel | None,
     outliers: list[int],
-    start: Sequence["models.Signature"] = (),
+    start: Sequence[models.Signature] = (),
 ) -> dict[str, Any]:
     """A model, or else the signatures that `start` one."""
     request, terminal, writers = call.request, call.terminal, call.terminal.store.writers
@@ -196,7 +196,7 @@ async def _build_from_pad(call: Call[Enrol], forgeries: list[Ink]) -> tuple[list
     references: list[models.Signature] = []
     count = call.request.count
 
-    async def take(index: int, timeout_s: float) -> "models.Signature":
+    async def take(index: int, timeout_s: float) -> models.Signature:
         signature = await signing.read_pad_until_sound(
             call, partial(flaw, references), timeout_s, step=index + 1, of=count
         )

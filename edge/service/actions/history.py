@@ -141,7 +141,7 @@ def _moment(text: str | None, time_of_day: time) -> str | None:
             else datetime.fromisoformat(text)
         )
         in_utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise Mistake(
             "bad_request", f"{text!r} is not a date", "write it as 2027-01-31 or 2027-01-31T09:30Z"
         ) from None

@@ -26,7 +26,7 @@ async def check(call: Call[Request]) -> dict[str, Any]:
     store, folder = call.terminal.store, call.terminal.settings.state_dir
     try:
         key_is_there = load_key(folder, may_create=False) == store.vault.key
-    except (Fault, OSError):
+    except Fault, OSError:
         key_is_there = False
     if not key_is_there:
         advice = (

@@ -87,7 +87,7 @@ class _Judged(NamedTuple):
 
 
 async def _judge(
-    call: Call[Verify], signed: "models.Signature | PoorCapture", earlier: templates.Loaded | None
+    call: Call[Verify], signed: models.Signature | PoorCapture, earlier: templates.Loaded | None
 ) -> _Judged:
     terminal, request = call.terminal, call.request
     terminal.store.group.settle(terminal.store.writers.tag(request.writer))

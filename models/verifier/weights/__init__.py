@@ -105,7 +105,7 @@ class Weights:
         np.savez_compressed(path, allow_pickle=False, **self._arrays())
 
     @classmethod
-    def load(cls, path: Path) -> "Weights":
+    def load(cls, path: Path) -> Weights:
         arrays = np.load(io.BytesIO(path.read_bytes()))
         scales, calibration, count = msgspec.json.decode(
             arrays["constants"].tobytes(), type=tuple[dict[str, KernelScale], Calibration, int]

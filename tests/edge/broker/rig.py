@@ -124,7 +124,7 @@ class StrictBroker:
         except ViolationError as violation:
             self.violations.append(violation.args[0])
             self.throw_off(violation.args[0], client_id)
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             pass
         if self.clients.get(client_id) is writer:
             del self.clients[client_id]

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -21,7 +23,8 @@ INK = {"t": [0, 0.01], "x": [0, 1], "y": [0, 1], "contact": [1, 1]}
         ('"writer": "ada", "signature": {"t": [NaN]}}', "bad_request", "NaN"),
         (f'"writer": "ada", "signature": {json.dumps(INK | {"x": [0]})}}}', "bad_signature", "x has 1"),
         ('"writer": "ada", "signature": {"t": [1' + "0" * 400 + "]}}", "bad_signature", "too large"),
-        ('"writer": "ada", "signature": ' + "[" * 100_000, "bad_request", "nested"),
+        ('"writer": "ada", "signature": ' + "[" * 4_000_000, "bad_request", "nested"),
+        ('"writer": "ada", "signature": ' + "[" * 5000 + "]" * 5000 + "}", "bad_signature", "not a stroke"),
         ('"writer": "ada", "signature": []}', "bad_signature", "no ink"),
         ('"writer": "ada", "levle": "strict"}', "bad_request", "levle"),
         ('"writer": "ada", "timeout_s": -1}', "bad_request", "timeout_s"),
@@ -122,3 +125,13 @@ def test_history_comes_in_pages(desk, ada):
 def test_a_payload_of_countless_arrays_is_refused_before_it_is_built(desk):
     error = desk.error("verify", writer="ada", signature={"t": [[]] * 300_000})
     assert (error["code"], "400000 values" in error["message"]) == ("bad_signature", True)
+
+
+def test_listing_writers_loads_no_compiler():
+    program = """
+import sys
+from penward.edge.service.dispatch import handler_of
+handler_of("writers")
+sys.exit("numba" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-P", "-c", program]).returncode == 0

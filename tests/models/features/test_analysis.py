@@ -48,7 +48,7 @@ def test_eigenvalue_analysis_equals_principal_components_of_standardised_feature
     expected = PCA(3).fit(standardised)
     axes = eigenvalue_analysis(Gaussian.of(rows), 3)
     assert axes.eigenvalues == pytest.approx(expected.explained_variance_)
-    assert all(map(parallel, axes.vectors, expected.components_))
+    assert all(map(parallel, axes.vectors, expected.components_, strict=True))
     assert axes.correlations == pytest.approx(np.corrcoef(axes.vectors @ standardised.T, rows.T)[:3, 3:])
 
 
@@ -59,7 +59,7 @@ def test_discriminant_functions_equal_scikit_learns():
     expected = LinearDiscriminantAnalysis().fit(np.vstack(clouds), labels)
     axes = discriminant_analysis([Gaussian.of(rows) for rows in clouds])
     assert len(axes.vectors) == 2
-    assert all(map(parallel, axes.vectors, expected.scalings_.T))
+    assert all(map(parallel, axes.vectors, expected.scalings_.T, strict=True))
     assert axes.eigenvalues / axes.eigenvalues.sum() == pytest.approx(
         expected.explained_variance_ratio_, rel=1e-4
     )

@@ -1,4 +1,6 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -105,10 +107,9 @@ def test_bad_json_is_refused_with_the_cause(decoded, message):
     [
         (b'{"t": [0, ', "broken or cut off"),
         (b'// saved\n[[{"x":1,"y":2},{"x":2,"y":3}]]', "broken .* line 1"),
-        (b"[" * 50_000, "nested"),
         (b"[" + b"[]," * 100_000, "far more arrays"),
     ],
-    ids=["cut off", "comment", "deep", "wide"],
+    ids=["cut off", "comment", "wide"],
 )
 def test_broken_or_swollen_json_is_refused(data, message):
     with pytest.raises(SignatureError, match=message):
@@ -124,3 +125,14 @@ def test_pressure_a_little_over_1_is_scaled_to_fit():
 @pytest.mark.parametrize("form", [[ARRAYS], {"signature": ARRAYS}, json.dumps(ARRAYS)])
 def test_penwards_own_form_keeps_its_units_when_wrapped(form):
     assert signature_from_json(form).to_json() == ARRAYS
+
+
+@pytest.mark.parametrize(("depth", "message"), [(1_000, "t is not a number"), (80_000, "nested")])
+def test_deep_json_is_refused_whether_or_not_the_stack_can_hold_it(depth, message):
+    points = b'[[{"x":1,"y":1,"time":"10:00:00"},{"x":1,"y":1,"time":%b}]]' % (b"[" * depth + b"]" * depth)
+    usual = threading.stack_size(2**20)  # the parser's limit is the size of its thread's stack
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(parse_signature, points)
+    threading.stack_size(usual)
+    with pytest.raises(SignatureError, match=message):
+        reading.result()

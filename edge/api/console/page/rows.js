@@ -7,7 +7,7 @@ import { OUTCOMES, explainBriefly, moment } from "./words.js";
 export function writerRow({ writer, enrolled, locked, conflict }, onclick, current = false) {
   const trouble = conflict ? badge("bad", "Conflict") : locked ? badge("bad", "Locked") : !enrolled && badge("", "New");
   const properties = { onclick, ariaLabel: [writer, trouble.textContent].filter(Boolean).join(", "), ariaCurrent: current || null };
-  return element("li", {}, element("button", properties, shortName(writer), trouble || ""));
+  return element("li", {}, element("button", properties, shortName(writer), " ", trouble || ""));
 }
 
 export function decisionRow(decision) {
