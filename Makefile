@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/demo.installed
 	$(BIN)/penward demo
 
-# Compiling first spares each worker doing it. They outnumber a small machine's cores, as system tests mostly wait.
+# Compiling first spares each worker and daemon doing it.
+# The workers outnumber a small machine's cores, as system tests mostly wait.
 test: .venv/dev.installed
+	$(BIN)/python -m compileall -q drivers edge models
 	$(BIN)/python -m penward.edge.runtime.warm_up
 	$(BIN)/pytest -n 4 --dist loadfile
 
