@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: .venv/demo.installed
 	$(BIN)/penward demo
@@ -11,7 +11,10 @@ demo: .venv/demo.installed
 test: .venv/dev.installed
 	$(BIN)/python -m compileall -q drivers edge models
 	$(BIN)/python -m penward.edge.runtime.warm_up
-	$(BIN)/pytest -n 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist loadfile -m 'not slow'
+
+test-slow: .venv/dev.installed
+	$(BIN)/pytest -n 2 -m slow
 
 # mypy cannot follow setuptools' package-dir, so it gets the installed layout as links.
 lint: .venv/dev.installed .venv/train.installed

@@ -80,7 +80,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def fresh_install(tmp_path_factory):
-    """A daemon that starts with nothing compiled. Nothing waits for it here."""
+    """A daemon that starts with nothing compiled."""
     compiled = tmp_path_factory.mktemp("compiled")
     console = Console(
         tmp_path_factory.mktemp("fresh"), EVERY_POWER, environment={"NUMBA_CACHE_DIR": str(compiled)}
@@ -91,9 +91,7 @@ def fresh_install(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shop(request, browser, tmp_path_factory):
-    if any("fresh_install" in test.fixturenames for test in request.session.items):
-        request.getfixturevalue("fresh_install")  # so that it compiles while the other tests run
+def shop(browser, tmp_path_factory):
     with SimulatedPad("summagraphics") as pad:
         settings = f'{EVERY_POWER}\n[pad]\ndriver = "summagraphics"\npath = "{pad.path}"'
         with Console(tmp_path_factory.mktemp("shop"), settings).stocked(NAMES, model()) as console:
@@ -612,6 +610,7 @@ def test_the_demo_prints_an_address_that_works_and_leaves_nothing_behind(open_sc
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_after_a_start_with_an_empty_cache_no_request_compiles_anything(fresh_install, open_screen):
     console, compiled = fresh_install.console, fresh_install.compiled
     eventually(lambda: "the console is on" in console.log.read_text(), patience_s=200)

@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from penward.models.synthesis import SyntheticWriter
 
 
@@ -26,6 +28,7 @@ def test_enrolment_refuses_what_makes_no_safe_model_and_replaces_only_when_asked
     assert desk.error("confirm", decision=old["id"])["code"] == "no_ink"
 
 
+@pytest.mark.worker_process
 def test_others_are_served_during_an_enrolment_and_a_learner_that_dies_is_an_error(desk, ada):
     async def race():
         def ask(action, **fields):

@@ -117,6 +117,7 @@ def test_the_proof_covers_every_field(desk, ada):
             check_decision(decision | {name: value}, key)
 
 
+@pytest.mark.worker_process
 def test_a_model_built_by_other_weights_is_rebuilt_once_and_by_the_worker(new_desk, ada, monkeypatch):
     template = Template.from_bytes(ada.enrolment.model)
     desk, jobs = new_desk(), []

@@ -155,6 +155,7 @@ def test_a_rotten_outline_blocks_nobody(desk, ada):
     assert desk.verify(ada.genuine(1))["outcome"] == "accept"
 
 
+@pytest.mark.slow
 def test_whichever_page_is_lost_only_its_own_rows_go_and_nobody_comes_back(desk, ada, namesake, tmp_path):
     for name in ("erased", "card"):
         desk.add(name)

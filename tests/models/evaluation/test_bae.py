@@ -18,6 +18,7 @@ def synthetic(*counts):
     return Dataset.of("synthetic", writers)
 
 
+@pytest.mark.slow
 def test_customised_sets_beat_all_features_with_about_half_as_many(shared_data):
     dataset = load_dataset(shared_data / "svc2004" / "Task2.zip").mapped(pad_profile)
     data = evaluate_bae(dataset, draws=2, baseline_draws=0, workers=1).data

@@ -75,6 +75,7 @@ def test_each_distance_is_measured_once_and_only_if_wanted(synthetic):
         distances.of(0, pairs([7], [8]))
 
 
+@pytest.mark.slow
 def test_real_signatures_give_table_2_with_fusion_ahead_of_the_weak_kernels(shared_data):
     report = evaluate_tatarchuk(load_dataset(shared_data / "svc2004" / "Sample.zip"), draws=1, workers=1)
     data = json.loads(json.dumps(report.to_json(), allow_nan=False))
