@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from penward.models.kernels.neural.network import BLOCK_TAPS, CHANNELS, STEM_TAPS, Network
 from penward.models.numeric.dtw import Series
 
-# Small, since 45 writers cannot train more. WIDTH, like CHANNELS, must be a multiple of the SIMD width.
-WIDTH = 48
+# A width of 48 errs alike on 45 writers, and takes twice as long. It must be a multiple of the SIMD width.
+WIDTH = 32
 BLOCKS = 2
 
 _GAP = 4  # pooled frames between signatures: more than any convolution reaches
