@@ -31,7 +31,11 @@ for folder in /opt/penward /usr/local/bin /var/lib/penward /var/lib/penward@left
 done
 systemctl daemon-reload
 """
-_PIP = f"export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_FIND_LINKS={WHEELS} PIP_COMPILE=0 PIP_QUIET=1\n"
+# The disk hides the host's /usr/local/bin, where its Python may be linked.
+_PIP = f"""
+export PATH=$PATH:{Path(sys.base_prefix).resolve()}/bin
+export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_FIND_LINKS={WHEELS} PIP_COMPILE=0 PIP_QUIET=1
+"""
 
 
 def _boot(script: str) -> Machine:
